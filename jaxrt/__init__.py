@@ -1,0 +1,34 @@
+"""A physically based renderer in pure JAX."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jaxrt.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxrt.api.rendering import render
+    from jaxrt.api.scene import Scene, load
+    from jaxrt.io.pictures import save
+    from jaxrt.rendering.driver import Interrupted
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Interrupted", "Scene", "load", "render", "save"]
+
+# Imported on first use, so that `jaxrt check` and `--help` never wait for JAX.
+_HOMES = {
+    "Interrupted": "rendering.driver",
+    "Scene": "api.scene",
+    "load": "api.scene",
+    "render": "api.rendering",
+    "save": "io.pictures",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxrt' has no attribute {name!r}")
+    return getattr(import_module(f"jaxrt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from jaxrt.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The public interface: scenes, and rendering them."""

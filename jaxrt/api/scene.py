@@ -1,0 +1,83 @@
+"""The public scene: an immutable pytree, addressed by dotted keys."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrt.config import document, examples
+from jaxrt.config.document import Document
+from jaxrt.config.layout import COUNTS, Layout, join, split
+from jaxrt.config.schema import Film, validate_scene
+from jaxrt.core.record import record, static
+from jaxrt.errors import Fault, InputError, suggestion
+
+_ONE_FOR_ALL = ("color", "even", "odd", "radiance", "intensity", "irradiance", "bottom", "top", "size", "scale")
+
+
+@record
+class Scene:
+    """Make one with `jaxrt.load`."""
+
+    layout: Layout = static()
+    numbers: Any  # every real value, in one vector
+    counts: dict[str, Any]
+    traced: dict[str, Any]  # values that `replace` was given as tracers: leaves of their own, by key
+
+    @property
+    def film(self) -> Film:
+        """The film's settings; `film.size` is (width, height) in pixels."""
+        return self.layout.skeleton.film
+
+    def replace(self, values: Mapping[str, Any]) -> "Scene":
+        """The scene that editing the file at these dotted keys would give. None removes a key."""
+        if _is_traced((self.numbers, self.counts)):
+            return self._with_traced(values)
+        return _edit(Document(self.to_dict()), values, self.traced)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scene as a file would hold it, less its defaults and any traced values."""
+        return document.plain(join(self.layout, np.asarray(self.numbers), self.counts))
+
+    def __repr__(self) -> str:
+        spec, (width, height) = self.layout.skeleton, self.film.size
+        return f"Scene({width}×{height}, {len(spec.objects)} objects, {len(spec.lights)} lights)"
+
+    def _with_traced(self, values: Mapping[str, Any]) -> "Scene":
+        traced = {key: self._leaf(key, value) for key, value in values.items()}
+        return dataclasses.replace(self, traced=self.traced | traced)
+
+    def _leaf(self, key: str, value: Any) -> jax.Array:
+        if key in COUNTS:
+            return jnp.asarray(value).astype(jnp.uint32)
+        if key not in self.layout.slots or value is None:
+            cause = "not a number of this scene that can be traced; change structure outside jit, vmap and grad"
+            raise InputError(Fault(cause + suggestion(key, self.layout.slots), key))
+        leaf, shape = jnp.asarray(value, jnp.float32), self.layout.slots[key].shape
+        if leaf.shape != shape and (leaf.shape or key.rpartition(".")[2] not in _ONE_FOR_ALL):
+            raise InputError(Fault(f"must have the shape {shape}, not {leaf.shape}", key))
+        return jnp.broadcast_to(leaf, shape)
+
+
+def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Scene:
+    """Read a YAML, TOML or JSON file, `"example:NAME"`, or a dict of the same shape.
+
+    `overrides` maps dotted keys to values. Bad input raises `InputError`, with every fault in it.
+    """
+    read = Document(document.plain(source)) if isinstance(source, Mapping) else document.read(examples.resolve(source))
+    return _edit(read, overrides or {}, {})
+
+
+def _edit(source: Document, values: Mapping[str, Any], traced: Mapping[str, Any]) -> Scene:
+    concrete = {key: value for key, value in values.items() if not _is_traced(value)}
+    scene = Scene(*split(validate_scene(source.with_values(concrete))), {})
+    kept = {key: value for key, value in traced.items() if not any(f"{key}.".startswith(f"{k}.") for k in concrete)}
+    return scene._with_traced(kept | {key: value for key, value in values.items() if key not in concrete})
+
+
+def _is_traced(value: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))

@@ -1,0 +1,105 @@
+"""A scene's numbers by key, and arithmetic that works on them whether or not they are traced."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrt.config import schema
+from jaxrt.config.layout import Layout, Slot
+from jaxrt.core.vector import Vec
+
+T = TypeVar("T")
+Numbers = Any  # a NumPy or JAX array
+
+
+class _EitherNumpy:
+    """NumPy where it can be, which needs no compiling and keeps float64; JAX where a value is traced."""
+
+    def __getattr__(self, name: str) -> Callable[..., Numbers]:
+        def call(*arguments: Any, **options: Any) -> Numbers:
+            traced = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arguments))
+            return getattr(jnp if traced else np, name)(*arguments, **options)
+
+        return call
+
+
+xp = _EitherNumpy()
+
+
+@dataclass(frozen=True)
+class Values:
+    layout: Layout
+    numbers: Numbers
+    traced: Mapping[str, Numbers]  # by key; these take the place of what `numbers` holds
+
+    @property
+    def spec(self) -> schema.SceneSpec:
+        """The scene, with a slot to pass to `one` or `column` in place of each number."""
+        return self.layout.skeleton
+
+    def one(self, slot: Any) -> Numbers:
+        return self.traced[slot.key] if slot.key in self.traced else slot.read(self.numbers)
+
+    def column(self, slots: Iterable[Any], absent: float = 0.0, shape: tuple[int, ...] = ()) -> Numbers:
+        """A row for each slot, and `absent` for each None. `shape` is a row's, in case all are None."""
+        slots = list(slots)
+        shape = next((slot.shape for slot in slots if isinstance(slot, Slot)), shape)
+        starts = np.array([slot.start if slot else -1 for slot in slots]).reshape(-1, *(1 for _ in shape))
+        column = xp.where(starts >= 0, self.numbers[starts + np.arange(shape[0] if shape else 1)], absent)
+        for row, slot in enumerate(slots):
+            if slot and slot.key in self.traced:
+                column = jnp.asarray(column).at[row].set(self.traced[slot.key])
+        return column
+
+    def is_rough(self, slot: Any) -> bool:
+        return slot.key in self.layout.rough or slot.key in self.traced
+
+    def places(self, slots: Iterable[Any]) -> Numbers:
+        return self.column(slots) - self.origin
+
+    @cached_property
+    def origin(self) -> Numbers:
+        """The renderer's own origin: at the smallest shape, since float32 is finest near zero."""
+        places, sizes = [self.one(self.spec.camera.position)[None]], [np.array([np.inf])]
+        for kind, place, size in _BOUNDED:
+            if shapes := [shape for shape in self.spec.objects.values() if isinstance(shape, kind)]:
+                places.append(self.column(getattr(shape, place) for shape in shapes))
+                sizes.append(abs(self.column(getattr(shape, size) for shape in shapes)).reshape(len(shapes), -1).max(1))
+        return xp.take(xp.concatenate(places), xp.argmin(xp.concatenate(sizes)), axis=0)
+
+
+_BOUNDED = ((schema.Sphere, "center", "radius"), (schema.Quad, "corner", "edge_u"), (schema.Box, "center", "size"))
+
+
+def dot(a: Numbers, b: Numbers) -> Numbers:
+    return (a * b).sum(-1)
+
+
+def norm(v: Numbers) -> Numbers:
+    return dot(v, v) ** 0.5
+
+
+def unit(v: Numbers) -> Numbers:
+    return v / norm(v)[..., None]
+
+
+def cross(a: Numbers, b: Numbers) -> Numbers:
+    after, before = np.array([1, 2, 0]), np.array([2, 0, 1])
+    return a[..., after] * b[..., before] - a[..., before] * b[..., after]
+
+
+def vec(v: Numbers) -> Vec:
+    return Vec(v[..., 0], v[..., 1], v[..., 2])
+
+
+def single_precision(tree: T) -> T:
+    def narrow(leaf: Numbers) -> Numbers:
+        leaf = xp.asarray(leaf)
+        return leaf.astype(np.float32 if jnp.issubdtype(leaf.dtype, np.floating) else np.int32)
+
+    return jax.tree.map(narrow, tree)

@@ -1,0 +1,1 @@
+"""Vectors, optics, tables, and the plan that makes per-ray code fast."""

@@ -1,0 +1,24 @@
+"""Frozen dataclasses that JAX treats as pytrees."""
+
+import dataclasses
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+
+T = TypeVar("T")
+
+
+def static() -> Any:
+    """Mark a field as structure: it decides what is traced, and changing it recompiles."""
+    return dataclasses.field(metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def record(cls: type[T]) -> type[T]:
+    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+
+
+def select(mask: jax.Array | bool, chosen: T, otherwise: T) -> T:
+    """`where`, leaf by leaf: the branch of vectorised code."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(mask, a, b), chosen, otherwise)

@@ -1,0 +1,96 @@
+"""Tables: records whose leaves are columns, with one row for each shape, material or light."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrt.core.fusion import fused
+from jaxrt.core.record import record, select
+
+T = TypeVar("T")
+R = TypeVar("R")
+Index = Array | int
+
+MOST_SELECTED = 16  # up to here a tree of selects, which vectorises, beats a gather
+MOST_UNROLLED = 16  # longer tables are looped over, so that compile time stops growing
+ROWS_PER_TURN = 8
+
+
+def length(table: Any) -> int:
+    return jax.tree.leaves(table)[0].shape[0]
+
+
+def row(table: T, index: Index) -> T:
+    if isinstance(index, int):
+        return jax.tree.map(lambda column: lax.index_in_dim(column, index, keepdims=False), table)
+    return jax.tree.map(lambda column: column.at[index].get(mode="clip", wrap_negative_indices=False), table)
+
+
+def take(table: T, index: Array, among: Sequence[int] | None = None) -> T:
+    """One ray's row. Naming the rows that matter saves work; any other index gets some valid row."""
+    among = range(length(table)) if among is None else among
+    if len(among) > MOST_SELECTED:
+        return row(table, index)
+    if len(among) == 1:
+        return row(table, among[0])
+    bit = 1 << (among[0] ^ among[-1]).bit_length() - 1
+    low, high = [i for i in among if not i & bit], [i for i in among if i & bit]
+    return select(index & bit != 0, take(table, index, high), take(table, index, low))
+
+
+@record
+class Catalog(Generic[T]):
+    """A table for each kind that the scene has. Rows are numbered straight through the tables."""
+
+    tables: tuple[T, ...]
+
+    def __len__(self) -> int:
+        return sum(map(length, self.tables))
+
+    def _spans(self) -> Iterator[tuple[T, range]]:
+        start = 0
+        for table in self.tables:
+            yield table, range(start, start := start + length(table))
+
+    def dispatch(self, index: Array, method: Callable[[T], R], among: Sequence[int] | None = None) -> R:
+        """Apply `method` to one ray's row: each kind is evaluated, and a select keeps the right one."""
+        results = []
+        for table, span in self._spans():
+            rows = [i - span.start for i in (span if among is None else among) if i in span]
+            if rows:
+                results.append((span.start, method(take(table, index - span.start, rows))))
+        result = results[0][1]
+        for start, candidate in results[1:]:
+            result = select(index >= start, candidate, result)
+        return result
+
+    def fold(self, visit: Callable[[R, Any, T, Index], R], state: R, query: Any) -> R:
+        """Run `state = visit(state, query, row, index)` over every row, in order.
+
+        `state` and `query` belong to one ray. `index` is a Python int wherever the loop is unrolled.
+        """
+        for table, span in self._spans():
+            turns = len(span) // ROWS_PER_TURN if len(span) > MOST_UNROLLED else 0
+            if turns:
+                state = _loop(visit, state, query, table, span.start, turns)
+            for i in range(turns * ROWS_PER_TURN, len(span)):
+                state = visit(state, query, row(table, i), span.start + i)
+        return state
+
+
+def _loop(visit: Callable[[R, Any, T, Index], R], state: R, query: Any, table: T, start: int, turns: int) -> R:
+    def turn(number: Array, state: R) -> R:
+        first = number * ROWS_PER_TURN
+        rows = jax.tree.map(lambda column: lax.dynamic_slice_in_dim(column, first, ROWS_PER_TURN), table)
+
+        def visit_rows(state: R, query: Any) -> R:
+            for i in range(ROWS_PER_TURN):
+                state = visit(state, query, row(rows, i), start + first + i)
+            return state
+
+        return fused(visit_rows)(state, query)
+
+    return lax.fori_loop(jnp.int32(0), jnp.int32(turns), turn, state)

@@ -1,0 +1,101 @@
+"""Vectors and colours as three scalars.
+
+Under `vmap` they become three contiguous arrays, which vectorise where an (n, 3) array would not.
+Their products are plain multiplies, which no accelerator rounds as it does a `dot_general`.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrt.core.record import record
+
+Real = Array | float
+Pair = tuple[Array, Array]
+
+
+@record
+class Vec:
+    x: Real
+    y: Real
+    z: Real
+
+    def __add__(self, other: "Vec | Real") -> "Vec":
+        other = _spread(other)
+        return Vec(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __sub__(self, other: "Vec | Real") -> "Vec":
+        other = _spread(other)
+        return Vec(self.x - other.x, self.y - other.y, self.z - other.z)
+
+    def __mul__(self, other: "Vec | Real") -> "Vec":
+        other = _spread(other)
+        return Vec(self.x * other.x, self.y * other.y, self.z * other.z)
+
+    def __neg__(self) -> "Vec":
+        return Vec(-self.x, -self.y, -self.z)
+
+    def __abs__(self) -> "Vec":
+        return Vec(abs(self.x), abs(self.y), abs(self.z))
+
+    def dot(self, other: "Vec") -> Array:
+        return (self * other).sum()
+
+    def sum(self) -> Array:
+        return jnp.add(self.x + self.y, self.z)
+
+    def max(self) -> Array:
+        return jnp.maximum(jnp.maximum(self.x, self.y), self.z)
+
+    def min(self) -> Array:
+        return jnp.minimum(jnp.minimum(self.x, self.y), self.z)
+
+    def reciprocal(self) -> "Vec":
+        return Vec(1 / self.x, 1 / self.y, 1 / self.z)
+
+    def normalized(self) -> "Vec":
+        return self * jax.lax.rsqrt(self.dot(self))
+
+
+ZERO, ONE, UP = Vec(0.0, 0.0, 0.0), Vec(1.0, 1.0, 1.0), Vec(0.0, 0.0, 1.0)
+
+
+def _spread(value: Vec | Real) -> Vec:
+    return value if isinstance(value, Vec) else Vec(value, value, value)
+
+
+def safe_sqrt(x: Real) -> Array:
+    """The root of a value that only rounding, or a masked lane, can make negative."""
+    return jnp.sqrt(jnp.maximum(x, 0.0))
+
+
+@record
+class Frame:
+    """Three orthonormal axes."""
+
+    x: Vec
+    y: Vec
+    z: Vec
+
+    @staticmethod
+    def around(z: Vec) -> "Frame":
+        """Complete a unit vector to a frame without branches (Duff et al., 2017)."""
+        sign = jnp.where(z.z >= 0, 1.0, -1.0)
+        a = -1 / (sign + z.z)
+        b = z.x * z.y * a
+        return Frame(Vec(1 + sign * z.x * z.x * a, sign * b, -sign * z.x), Vec(b, sign + z.y * z.y * a, -z.y), z)
+
+    def to_local(self, v: Vec) -> Vec:
+        return Vec(v.dot(self.x), v.dot(self.y), v.dot(self.z))
+
+    def to_world(self, v: Vec) -> Vec:
+        return self.x * v.x + self.y * v.y + self.z * v.z
+
+
+@record
+class Ray:
+    origin: Vec
+    direction: Vec  # of unit length
+
+    def at(self, distance: Real) -> Vec:
+        return self.origin + self.direction * distance

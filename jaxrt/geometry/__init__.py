@@ -1,0 +1,1 @@
+"""Shapes, and the search for the one that a ray meets."""

@@ -1,0 +1,1 @@
+"""Picture files. Nothing here imports JAX."""

@@ -1,0 +1,1 @@
+"""From single paths to whole pictures: the wavefront loop and its driver."""

@@ -1,0 +1,130 @@
+"""The wavefront loop: a fixed number of lanes, each tracing one path, kept full until a job is done.
+
+A lane takes a run of one pixel's samples, and starts the next sample the moment a path ends. Every
+few steps all lanes add their light to the film, and those that have finished take new runs.
+"""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrt.camera.thin_lens import Camera
+from jaxrt.core.fusion import fused
+from jaxrt.core.record import record, select
+from jaxrt.core.vector import ZERO, Pair, Ray, Vec
+from jaxrt.sampling.sobol import Sampler, pixel_key
+from jaxrt.scene.world import World
+from jaxrt.transport.path import Path, step
+
+Count = Array | int
+
+
+@record
+class Job:
+    """A range of samples in each pixel of one tile.
+
+    Pixels are numbered along the rows and dealt to the tiles in turn, so all tiles cost the same.
+    """
+
+    width: Count
+    height: Count
+    seed: Count
+    tile: Count
+    tiles: Count
+    first_sample: Count
+    samples: Count
+
+    @property
+    def pixels(self) -> Count:
+        return (self.width * self.height - self.tile + self.tiles - 1) // self.tiles
+
+
+@record
+class _Run:
+    slot: Array  # the pixel's place in the job
+    pixel: Pair
+    key: Array
+    end: Array  # one past the last sample
+
+
+@record
+class _Lane:
+    path: Path  # one with no bounces yet is still to be launched
+    sample: Array
+    radiance: Vec
+
+
+@partial(jax.jit, static_argnames=("lanes", "slots"))
+def trace(world: World, camera: Camera, job: Job, lanes: int, slots: int) -> Array:
+    """The sum of the job's samples for each of its pixels: (3, slots), padded with zeros."""
+    run_length, steps = _pace(job, lanes)
+    runs = job.pixels * ((job.samples + run_length - 1) // run_length)
+
+    def take_run(number: Array) -> tuple[_Run, Array]:
+        sweep, slot = lax.div(number, job.pixels), lax.rem(number, job.pixels)
+        pixel = job.tile + slot * job.tiles
+        y, x = lax.div(pixel, job.width), lax.rem(pixel, job.width)
+        first = job.first_sample + sweep * run_length
+        end = jnp.where(number < runs, jnp.minimum(first + run_length, job.first_sample + job.samples), first)
+        centre = (x.astype(jnp.float32) - _middle(job.width), _middle(job.height) - y.astype(jnp.float32))
+        return _Run(slot, centre, pixel_key(jnp.asarray(job.seed), pixel), end), first
+
+    advance = jax.vmap(fused(partial(_advance, world, camera)))
+
+    def turn(state: tuple[_Run, _Lane, Array, Vec]) -> tuple[_Run, _Lane, Array, Vec]:
+        run, lane, taken, film = state
+        idle = lane.sample >= run.end
+        queue = jnp.cumsum(idle, dtype=jnp.int32)
+        run, sample = select(idle, take_run(taken + queue - 1), (run, lane.sample))
+        lane = _Lane(lane.path, sample, _filled(ZERO, lanes))
+        lane = lax.fori_loop(0, steps, lambda _, lane: advance(run, lane), lane)
+        film = jax.tree.map(lambda plane, light: _splat(plane, run.slot, light), film, lane.radiance)
+        return run, lane, jnp.minimum(taken + queue[-1], runs), film
+
+    def unfinished(state: tuple[_Run, _Lane, Array, Vec]) -> Array:
+        run, lane, taken, _ = state
+        return (taken < runs) | (lane.sample < run.end).any()
+
+    run = _Run(*_filled((0, (0.0, 0.0), jnp.uint32(0), 0), lanes))
+    lane = _Lane(*_filled((Path.start(Ray(ZERO, ZERO), 0.0), 0, ZERO), lanes))
+    *_, film = lax.while_loop(unfinished, turn, (run, lane, jnp.int32(0), _filled(ZERO, slots)))
+    return jnp.stack([film.x, film.y, film.z])
+
+
+def _advance(world: World, camera: Camera, run: _Run, lane: _Lane) -> _Lane:
+    sampler, busy = Sampler(run.key, lane.sample), lane.sample < run.end
+    launched = Path.start(*camera.launch(run.pixel, sampler.pair(0), sampler.pair(1)))
+    path, goes_on, radiance = step(world, select(lane.path.bounces == 0, launched, lane.path), sampler)
+    return _Lane(
+        dataclasses.replace(path, bounces=jnp.where(busy & goes_on, path.bounces, 0)),
+        jnp.where(busy & ~goes_on, lane.sample + 1, lane.sample),
+        select(busy, lane.radiance + radiance, lane.radiance),
+    )
+
+
+def _pace(job: Job, lanes: int) -> tuple[Array, Array]:
+    """Samples in a run, and steps between visits to the film.
+
+    Long runs leave lanes idle at the job's end; short ones, or many steps, leave them idle between
+    runs; few steps spend the time on the film. These powers balance the three.
+    """
+    samples = jnp.float32(job.samples)
+    longest = jnp.maximum((samples * job.pixels / lanes) ** (2 / 3) / 3, 1.0)
+    run_length = jnp.maximum(jnp.ceil(samples / jnp.ceil(samples / longest)), 1.0)
+    return run_length.astype(jnp.int32), jnp.sqrt(run_length).astype(jnp.int32)
+
+
+def _middle(size: Count) -> Array:
+    return jnp.float32(size - 1) / 2
+
+
+def _filled(values: Any, size: int) -> Any:
+    return jax.tree.map(lambda value: jnp.full(size, value, jnp.asarray(value).dtype), values)
+
+
+def _splat(plane: Array, slot: Array, light: Array) -> Array:
+    return plane.at[slot].add(light, mode="promise_in_bounds", wrap_negative_indices=False)

@@ -1,0 +1,1 @@
+"""Random numbers, and their warps onto discs, cones and hemispheres."""

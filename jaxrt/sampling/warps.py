@@ -1,0 +1,49 @@
+"""Maps from the unit square to the domains that light transport integrates over."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrt.core.record import select
+from jaxrt.core.vector import Pair, Real, Vec, safe_sqrt
+
+
+def polar_disc(u: Pair) -> tuple[Array, Pair]:
+    """A uniform point of the unit disc, as its radius and its direction.
+
+    Shirley and Chiu's concentric map keeps strata compact. Its angles stay within 45°, where short
+    series are exact in float32, and they vectorise where `sin` and `cos` do not.
+    """
+    a, b = 2 * u[0] - 1, 2 * u[1] - 1
+    wide = abs(a) > abs(b)
+    major, minor = select(wide, (a, b), (b, a))
+    radius = abs(major)
+    angle = minor / radius * (math.pi / 4)
+    square = angle * angle
+    sine = angle * (1 + square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square * (1 / 362880)))))
+    cosine = 1 + square * (-1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40320))))
+    cosine = jnp.where(major < 0, -cosine, cosine)
+    return radius, select(wide, (cosine, sine), (sine, cosine))
+
+
+def cosine_hemisphere(u: Pair) -> Vec:
+    radius, (x, y) = polar_disc(u)
+    return Vec(radius * x, radius * y, jnp.sqrt(1 - radius * radius))
+
+
+def cosine_hemisphere_pdf(direction: Vec) -> Array:
+    return jnp.maximum(direction.z, 0.0) * (1 / math.pi)
+
+
+def spherical_cap(u: Pair, height: Real) -> Vec:
+    """A uniform direction with z above 1 - height."""
+    radius, (x, y) = polar_disc(u)
+    drop = radius * radius * height
+    sine = safe_sqrt(drop * (2 - drop))
+    return Vec(sine * x, sine * y, 1 - drop)
+
+
+def spherical_cap_area(height: Array) -> Array:
+    """The solid angle, over which `spherical_cap` is uniform."""
+    return 2 * math.pi * height

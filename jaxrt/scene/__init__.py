@@ -1,0 +1,1 @@
+"""What light meets: materials, textures, lights and the sky."""

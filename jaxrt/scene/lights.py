@@ -1,0 +1,137 @@
+"""The kinds of light. Each method is written for one shaded point and one light."""
+
+import math
+from typing import Protocol
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrt.core.record import record
+from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, safe_sqrt
+from jaxrt.sampling.warps import spherical_cap, spherical_cap_area
+
+
+@record
+class LightSample:
+    direction: Vec
+    distance: Real
+    weight: Real  # the light's colour times this is its radiance over the pdf
+    pdf: Real  # by solid angle; infinite for a light that has no size
+
+
+class Light(Protocol):
+    def reach(self, point: Vec) -> Real:
+        """Roughly the irradiance at `point` for unit colour; 0 only where `sample` is not to be used."""
+        ...
+
+    def sample(self, point: Vec, u: Pair) -> LightSample: ...
+
+    def pdf(self, ray: Ray, distance: Array) -> Real:
+        """The density with which `sample` gives a ray that is known to hit this light."""
+        ...
+
+
+@record
+class SphereLight:
+    center: Vec
+    radius: Array
+
+    def _view(self, point: Vec) -> tuple[Vec, Array, Array]:
+        """The way to the centre, 1 / its distance, and the squared sine of the angular radius."""
+        to_center = self.center - point
+        nearness = lax.rsqrt(to_center.dot(to_center))
+        return to_center, nearness, (self.radius * nearness) ** 2
+
+    def _cap_height(self, point: Vec) -> Array:
+        _, _, sine2 = self._view(point)
+        return sine2 / (1 + safe_sqrt(1 - sine2))  # 1 - cosine, without its cancellation
+
+    def reach(self, point: Vec) -> Real:
+        to_center = self.center - point
+        sine2 = self.radius * self.radius / to_center.dot(to_center)
+        return jnp.where(sine2 < 1, math.pi * sine2, 0.0)  # from inside, the BSDF samples it better
+
+    def sample(self, point: Vec, u: Pair) -> LightSample:
+        to_center, nearness, sine2 = self._view(point)
+        height = self._cap_height(point)
+        local = spherical_cap(u, height)
+        half_chord = safe_sqrt(sine2 - local.x * local.x - local.y * local.y)
+        distance = (local.z - half_chord) * to_center.dot(to_center) * nearness
+        area = spherical_cap_area(height)
+        return LightSample(Frame.around(to_center * nearness).to_world(local), distance, area, 1 / area)
+
+    def pdf(self, ray: Ray, distance: Array) -> Real:
+        return 1 / spherical_cap_area(self._cap_height(ray.origin))
+
+
+@record
+class QuadLight:
+    center: Vec
+    edge_u: Vec
+    edge_v: Vec
+    normal: Vec
+    area: Array
+    two_sided: Array
+
+    def reach(self, point: Vec) -> Real:
+        offset = point - self.center
+        height = offset.dot(self.normal)
+        height = jnp.maximum(height, -height * self.two_sided)
+        nearness = lax.rsqrt(offset.dot(offset) + self.area * (1 / math.pi))
+        return (height * nearness) * (self.area * nearness * nearness)
+
+    def sample(self, point: Vec, u: Pair) -> LightSample:
+        direction, distance = _toward(self.center + self.edge_u * (u[0] - 0.5) + self.edge_v * (u[1] - 0.5), point)
+        pdf = self.pdf(Ray(point, direction), distance)
+        return LightSample(direction, distance, 1 / pdf, pdf)
+
+    def pdf(self, ray: Ray, distance: Array) -> Real:
+        return distance * distance / (self.area * abs(ray.direction.dot(self.normal)))
+
+
+@record
+class PointLight:
+    position: Vec
+
+    def reach(self, point: Vec) -> Real:
+        offset = self.position - point
+        return 1 / offset.dot(offset)
+
+    def sample(self, point: Vec, u: Pair) -> LightSample:
+        return LightSample(*_toward(self.position, point), self.reach(point), math.inf)
+
+    def pdf(self, ray: Ray, distance: Array) -> Real:
+        return 0.0
+
+
+@record
+class SpotLight(PointLight):
+    direction: Vec
+    cos_edge: Array
+    sharpness: Array  # 1 / the fading band's width, in cosine
+
+    def reach(self, point: Vec) -> Real:
+        cosine = -_toward(self.position, point)[0].dot(self.direction)
+        t = jnp.clip((cosine - self.cos_edge) * self.sharpness, 0.0, 1.0)
+        return t * t * (3 - 2 * t) * PointLight.reach(self, point)
+
+
+@record
+class DirectionalLight:
+    direction: Vec
+
+    def reach(self, point: Vec) -> Real:
+        return 1.0
+
+    def sample(self, point: Vec, u: Pair) -> LightSample:
+        return LightSample(-self.direction, math.inf, 1.0, math.inf)
+
+    def pdf(self, ray: Ray, distance: Array) -> Real:
+        return 0.0
+
+
+def _toward(target: Vec, point: Vec) -> tuple[Vec, Array]:
+    offset = target - point
+    square = offset.dot(offset)
+    inverse = lax.rsqrt(square)
+    return offset * inverse, square * inverse

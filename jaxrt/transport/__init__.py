@@ -1,0 +1,1 @@
+"""Light transport, one step of one path at a time."""
