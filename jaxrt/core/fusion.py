@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
 R = TypeVar("R")
@@ -62,6 +63,32 @@ def fused(function: Callable[..., R]) -> Callable[..., R]:
         for node in nodes:
             node.evaluate(node in fenced)
         return jax.tree.unflatten(jax.tree.structure(shape), [node.value for node in outputs])
+
+    return run
+
+
+def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
+    """Have XLA's CPU compiler make one machine-code function of all the loops in `function`.
+
+    Its runtime would otherwise schedule each loop as a task and spread some over threads, which for
+    a few hundred rays costs more than it gains. XLA marks its own small loops in this same way.
+    """
+    if jax.default_backend() != "cpu":
+        return function
+
+    def run(*arguments: Any) -> R:
+        traced, shape = jax.make_jaxpr(function, return_shape=True)(*arguments)
+
+        # JAX 0.10 aborts on such a function if it has a parameter that it does not use. So barriers stop
+        # constants from being folded into it, and it hands all its parameters back.
+        @jax.jit
+        def kernel(constants: list[Array], leaves: list[Array]) -> tuple[list[Array], Any]:
+            return jax.core.eval_jaxpr(traced.jaxpr, constants, *leaves), lax.optimization_barrier((constants, leaves))
+
+        (first, *rest), parameters = kernel(*lax.optimization_barrier((list(traced.consts), jax.tree.leaves(arguments))))
+        first = set_xla_metadata(first, xla_cpu_small_call=True, inlineable=False)  # marks the call that made it
+        results, _ = lax.optimization_barrier(([first, *rest], parameters))
+        return jax.tree.unflatten(jax.tree.structure(shape), results)
 
     return run
 

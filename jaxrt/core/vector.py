@@ -4,7 +4,6 @@ Under `vmap` they become three contiguous arrays, which vectorise where an (n, 3
 Their products are plain multiplies, which no accelerator rounds as it does a `dot_general`.
 """
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -54,7 +53,7 @@ class Vec:
         return Vec(1 / self.x, 1 / self.y, 1 / self.z)
 
     def normalized(self) -> "Vec":
-        return self * jax.lax.rsqrt(self.dot(self))
+        return self * rsqrt(self.dot(self))
 
 
 ZERO, ONE, UP = Vec(0.0, 0.0, 0.0), Vec(1.0, 1.0, 1.0), Vec(0.0, 0.0, 1.0)
@@ -62,6 +61,11 @@ ZERO, ONE, UP = Vec(0.0, 0.0, 0.0), Vec(1.0, 1.0, 1.0), Vec(0.0, 0.0, 1.0)
 
 def _spread(value: Vec | Real) -> Vec:
     return value if isinstance(value, Vec) else Vec(value, value, value)
+
+
+def rsqrt(x: Real) -> Array:
+    """1 / √x. XLA's own `rsqrt`, to which it also rewrites `1 / sqrt(x)`, does not vectorise on every CPU."""
+    return jnp.sqrt(1 / x)
 
 
 def safe_sqrt(x: Real) -> Array:

@@ -4,10 +4,10 @@ import math
 from typing import Protocol
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxrt.core.record import record, select
-from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec
+from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt
 
 MISS = math.inf
 
@@ -46,7 +46,7 @@ class Sphere:
     def patch(self, point: Vec) -> Patch:
         outward = point - self.center
         square = outward.dot(outward)
-        inverse = lax.rsqrt(square)
+        inverse = rsqrt(square)
         return Patch(outward * inverse, square * inverse - self.radius, self.radius)
 
     def uv(self, point: Vec) -> Pair:

@@ -18,8 +18,8 @@ from jaxrt.camera.thin_lens import Camera
 from jaxrt.rendering.wavefront import Count, Job, trace
 from jaxrt.scene.world import World
 
-CPU_LANES = 1024  # their state stays in cache
-CPU_SLOTS_PER_LANE = 8
+CPU_LANES = 256  # their state stays in cache
+CPU_SLOTS_PER_LANE = 32
 MOST_LANES = 2**21
 MOST_JOB_SAMPLES = 256  # in each pixel; it bounds the wait for progress or Ctrl-C
 FIRST_PASS = 2**22  # samples for each thread, about a second's work: then there is a whole picture to keep

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrt.camera.thin_lens import Camera
-from jaxrt.core.fusion import fused
+from jaxrt.core.fusion import fused, one_kernel
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ZERO, Pair, Ray, Vec
 from jaxrt.sampling.sobol import Sampler, pixel_key
@@ -75,15 +75,19 @@ def trace(world: World, camera: Camera, job: Job, lanes: int, slots: int) -> Arr
 
     advance = jax.vmap(fused(partial(_advance, world, camera)))
 
-    def turn(state: tuple[_Run, _Lane, Array, Vec]) -> tuple[_Run, _Lane, Array, Vec]:
-        run, lane, taken, film = state
+    @one_kernel
+    def refill_and_advance(run: _Run, lane: _Lane, taken: Array) -> tuple[_Run, _Lane, Array]:
         idle = lane.sample >= run.end
         queue = jnp.cumsum(idle, dtype=jnp.int32)
         run, sample = select(idle, take_run(taken + queue - 1), (run, lane.sample))
         lane = _Lane(lane.path, sample, _filled(ZERO, lanes))
         lane = lax.fori_loop(0, steps, lambda _, lane: advance(run, lane), lane)
+        return run, lane, jnp.minimum(taken + queue[-1], runs)
+
+    def turn(state: tuple[_Run, _Lane, Array, Vec]) -> tuple[_Run, _Lane, Array, Vec]:
+        (run, lane, taken), film = refill_and_advance(*state[:3]), state[3]
         film = jax.tree.map(lambda plane, light: _splat(plane, run.slot, light), film, lane.radiance)
-        return run, lane, jnp.minimum(taken + queue[-1], runs), film
+        return run, lane, taken, film
 
     def unfinished(state: tuple[_Run, _Lane, Array, Vec]) -> Array:
         run, lane, taken, _ = state

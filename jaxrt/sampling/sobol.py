@@ -1,8 +1,12 @@
-"""Owen-scrambled Sobol points, computed with shifts and multiplies (after Burley, 2020).
+"""Scrambled Sobol points. A number depends only on (seed, pixel, sample, dimension), never on the lane.
 
-Each pair of dimensions is the first two of Sobol's sequence, with an order and a scramble of its
-own. A number depends only on (seed, pixel, sample, dimension), never on which lane asked for it.
+Every pair of dimensions is the first two of Sobol's sequence, Owen-scrambled, in an order of its own
+that spreads it well against the pairs before it. One table holds them all, since a lookup is several
+times cheaper than the arithmetic. Each pixel then flips the digits by a hash, which makes every
+number uniform and the estimate unbiased.
 """
+
+from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +16,9 @@ from jaxrt.core.record import record
 from jaxrt.core.vector import Pair
 
 u32 = np.uint32
+BITS = 12  # a table of 4,096 samples; each further block of them gets new flips
+PAIRS = 32  # later dimensions carry little light, and are plain random
+GOLDEN = u32(0x9E3779B9)
 
 
 def mix(x: Array) -> Array:
@@ -22,7 +29,7 @@ def mix(x: Array) -> Array:
 
 
 def pixel_key(seed: Array, pixel: Array) -> Array:
-    return mix(mix(pixel.astype(u32)) + mix(seed.astype(u32) + u32(0x9E3779B9)))
+    return mix(mix(pixel.astype(u32)) + mix(seed.astype(u32) + GOLDEN))
 
 
 @record
@@ -30,38 +37,58 @@ class Sampler:
     key: Array  # from `pixel_key`
     index: Array  # the sample's number within its pixel
 
-    def pair(self, dimension: Array | int) -> Pair:
+    def pair(self, number: Array | int) -> Pair:
         """Two numbers in (0, 1), stratified together over any aligned power-of-two run of samples."""
-        key = mix(self.key + (jnp.asarray(dimension).astype(u32) + 1) * u32(0x9E3779B9))
-        index = _reverse(_scramble(_reverse(self.index.astype(u32)), key))
-        x_key = mix(key)
-        return _fraction(_scramble(index, x_key)), _fraction(_scramble(_pascal(index), mix(x_key)))
+        place = (number & PAIRS - 1) << BITS | self.index & 2**BITS - 1
+        point = jnp.asarray(_table()).at[place].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        block = jnp.where(number < PAIRS, self.index >> BITS, self.index).astype(u32)
+        bits = point ^ mix(self.key + block * u32(0x632BE5AB) + jnp.asarray(number).astype(u32) * GOLDEN)
+        return _fraction(bits), _fraction(bits << 16 | bits >> 16)
 
 
-def _scramble(x: Array, key: Array) -> Array:
-    """Flip each bit by a hash of the bits below it (Laine and Karras's method, Vegdahl's constants)."""
-    x = x ^ x * u32(0x3D20ADEA)
-    x = (x + key) * (key >> 16 | 1)
-    x = x ^ x * u32(0x05526C56)
-    return x ^ x * u32(0x53A22864)
-
-
-def _pascal(x: Array) -> Array:
-    """Multiply the bits by Pascal's triangle modulo 2, the matrix of Sobol's second dimension."""
-    for shift, mask in _BUTTERFLY:
-        x = x ^ (x >> shift) & mask
-    return x
-
-
-def _reverse(x: Array) -> Array:
-    for shift, mask in _BUTTERFLY:
-        x = (x >> shift) & mask | (x & mask) << shift
-    return x
-
-
-def _fraction(reversed_bits: Array) -> Array:
+def _fraction(bits: Array) -> Array:
     """The middle of one of 2²³ equal cells, so never 0 or 1."""
-    return (_reverse(reversed_bits) >> 8 | 1).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
+    return (bits >> 8 | 1).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 
 
-_BUTTERFLY = [(1 << level, u32(0xFFFFFFFF // (2 ** (1 << level) + 1))) for level in range(5)]
+@cache
+def _table() -> np.ndarray:
+    """PAIRS sequences, end to end, with x in the high 16 bits of each entry and y in the low."""
+    random = np.random.RandomState(0)  # the generator whose stream NumPy never changes
+    points = _sobol_points()
+    # A digital net's variance, on integrands with edges, is the mean over its points of a product with
+    # one factor for each coordinate, which depends only on that coordinate's leading zeros.
+    factors = 1 - 3 * 2.0 ** (np.frexp(points)[1] - 17)
+    product, sequences = np.ones(2**BITS), []
+    for number in range(PAIRS):
+        factor = (1 + factors / (1 + number / 4)).prod(axis=0)  # early pairs matter most
+        order = _best_order(factor, product, random)
+        product *= factor[order]
+        x, y = (_owen_scramble(coordinate[order], random) for coordinate in points)
+        sequences.append(x << 16 | y)
+    return np.concatenate(sequences).astype(u32)
+
+
+def _sobol_points() -> np.ndarray:
+    """Sobol's first two dimensions, in 16 bits: their matrices are the identity and Pascal's triangle."""
+    points, x, y = np.zeros((2, 1), int), 1 << 15, 1 << 15
+    for _ in range(BITS):
+        points = np.concatenate([points, points ^ [[x], [y]]], axis=1)
+        x, y = x >> 1, y ^ y >> 1
+    return points
+
+
+def _best_order(factor: np.ndarray, product: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """A shuffle that keeps power-of-two runs together, chosen a bit at a time to keep the variance low."""
+    order = np.zeros(1, int)
+    for size in 2 ** np.arange(BITS):
+        candidates = order ^ (size + random.permutation(size)[:32, None])
+        variance = (factor[candidates] * product[size : 2 * size]).sum(axis=1)
+        order = np.concatenate([order, candidates[variance.argmin()]])
+    return order
+
+
+def _owen_scramble(values: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """Flip each digit by a coin that is tossed once for each value of the digits before it."""
+    flips = sum(random.randint(2, size=2**digit)[values >> 16 - digit] << 15 - digit for digit in range(BITS))
+    return values ^ flips ^ random.randint(2 ** (16 - BITS), size=values.size)

@@ -4,10 +4,10 @@ import math
 from typing import Protocol
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxrt.core.record import record
-from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, safe_sqrt
+from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt, safe_sqrt
 from jaxrt.sampling.warps import spherical_cap, spherical_cap_area
 
 
@@ -39,7 +39,7 @@ class SphereLight:
     def _view(self, point: Vec) -> tuple[Vec, Array, Array]:
         """The way to the centre, 1 / its distance, and the squared sine of the angular radius."""
         to_center = self.center - point
-        nearness = lax.rsqrt(to_center.dot(to_center))
+        nearness = rsqrt(to_center.dot(to_center))
         return to_center, nearness, (self.radius * nearness) ** 2
 
     def _cap_height(self, point: Vec) -> Array:
@@ -77,7 +77,7 @@ class QuadLight:
         offset = point - self.center
         height = offset.dot(self.normal)
         height = jnp.maximum(height, -height * self.two_sided)
-        nearness = lax.rsqrt(offset.dot(offset) + self.area * (1 / math.pi))
+        nearness = rsqrt(offset.dot(offset) + self.area * (1 / math.pi))
         return (height * nearness) * (self.area * nearness * nearness)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
@@ -133,5 +133,5 @@ class DirectionalLight:
 def _toward(target: Vec, point: Vec) -> tuple[Vec, Array]:
     offset = target - point
     square = offset.dot(offset)
-    inverse = lax.rsqrt(square)
+    inverse = rsqrt(square)
     return offset * inverse, square * inverse
