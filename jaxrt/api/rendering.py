@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -13,6 +12,7 @@ from jaxrt.assemble import Values, build_camera, build_world
 from jaxrt.config.document import Document, plain
 from jaxrt.config.model import validate
 from jaxrt.config.schema import Render
+from jaxrt.core.record import is_traced
 from jaxrt.rendering.driver import Plan, Progress, expose
 
 
@@ -33,14 +33,14 @@ def render(scene: Scene, samples: Any = None, seed: Any = None, *, progress: boo
 
 
 def _count(name: str, value: Any) -> Any:
-    if isinstance(value, jax.core.Tracer):
+    if is_traced(value):
         return value
     return np.uint32(getattr(validate(Render, Document({name: plain(value)})), name))
 
 
 @contextmanager
 def _bar(plan: Plan, samples: Any, shown: bool) -> Iterator[Progress | None]:
-    if not shown or isinstance(samples, jax.core.Tracer):
+    if not shown or is_traced(samples):
         yield None
         return
     from tqdm.auto import tqdm

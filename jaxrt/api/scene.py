@@ -13,7 +13,7 @@ from jaxrt.config import document, examples
 from jaxrt.config.document import Document
 from jaxrt.config.layout import COUNTS, Layout, join, split
 from jaxrt.config.schema import Film, validate_scene
-from jaxrt.core.record import record, static
+from jaxrt.core.record import is_traced, record, static
 from jaxrt.errors import Fault, InputError, suggestion
 
 _ONE_FOR_ALL = ("color", "even", "odd", "radiance", "intensity", "irradiance", "bottom", "top", "size", "scale")
@@ -35,7 +35,7 @@ class Scene:
 
     def replace(self, values: Mapping[str, Any]) -> "Scene":
         """The scene that editing the file at these dotted keys would give. None removes a key."""
-        if _is_traced((self.numbers, self.counts)):
+        if is_traced((self.numbers, self.counts)):
             return self._with_traced(values)
         return _edit(Document(self.to_dict()), values, self.traced)
 
@@ -73,11 +73,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[
 
 
 def _edit(source: Document, values: Mapping[str, Any], traced: Mapping[str, Any]) -> Scene:
-    concrete = {key: value for key, value in values.items() if not _is_traced(value)}
+    concrete = {key: value for key, value in values.items() if not is_traced(value)}
     scene = Scene(*split(validate_scene(source.with_values(concrete))), {})
     kept = {key: value for key, value in traced.items() if not any(f"{key}.".startswith(f"{k}.") for k in concrete)}
     return scene._with_traced(kept | {key: value for key, value in values.items() if key not in concrete})
-
-
-def _is_traced(value: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))

@@ -47,11 +47,12 @@ def build_lights(
     light_of_shape[list(lamps)] = range(len(lamps))
     shape_of_light = [*lamps, *[-1] * (len(colors) - len(lamps))]
     return LightSet(
-        Catalog(tuple(tables)),
-        vec(values.column(colors)),
-        xp.asarray(light_of_shape),
-        xp.asarray(shape_of_light),
-        lamps,
+        lights=Catalog(tuple(tables)),
+        color=vec(values.column(colors)),
+        light_of_shape=xp.asarray(light_of_shape),
+        shape_of_light=xp.asarray(shape_of_light),
+        lamps=lamps,
+        glowing=tuple(glowing),
     )
 
 

@@ -31,7 +31,7 @@ def build_world(values: Values, max_bounces: Numbers) -> World:
     glowing = [box for box in of_kind(schema.Box) if material(box).type == "emissive"]
     boxes = [box for box in of_kind(schema.Box) if material(box).type != "emissive"]
     flats = Parallelograms.of(values, quads, glowing) if quads or glowing else None
-    tables = (
+    tables: tuple[Any, ...] = (
         spheres and build_spheres(values, spheres),
         planes and build_planes(values, planes),
         flats and build_quads(flats),

@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 
 def use_compilation_cache() -> None:
     """Point JAX at a folder that only this user can write: what it finds there, it runs."""
-    if jax.config.jax_compilation_cache_dir:  # the user's own choice
+    if jax.config.values["jax_compilation_cache_dir"]:  # the user's own choice
         return
     folder = user_cache_path("jaxrt", appauthor=False)
     try:

@@ -54,6 +54,8 @@ class Document:
                 cause += f", or set {'.'.join(('materials', node, *path[depth:]))}"
             raise InputError(Fault(cause, ".".join(path), self.file))
         node = node or {}  # copied below, never changed: YAML aliases share their nodes
+        if value is None and depth == len(path) - 1 and path[depth] in node:
+            return {key: item for key, item in node.items() if key != path[depth]}
         return node | {path[depth]: self._edited(node.get(path[depth]), path, depth + 1, value)}
 
 

@@ -71,7 +71,10 @@ class PhotographicCamera(Camera):
 
 def _camera(value: Any) -> Camera:
     own_keys = PhotographicCamera.model_fields.keys() - Camera.model_fields.keys()
-    photographic = isinstance(value, dict) and any(value.get(key) is not None for key in own_keys)
+    if isinstance(value, dict):  # a key of the other form may have been removed with None
+        lens_keys = own_keys | GraphicsCamera.model_fields.keys()
+        value = {key: item for key, item in value.items() if item is not None or key not in lens_keys}
+    photographic = isinstance(value, dict) and own_keys & value.keys()
     return (PhotographicCamera if photographic else GraphicsCamera).model_validate(value)
 
 

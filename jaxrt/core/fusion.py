@@ -13,22 +13,25 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.core import eval_jaxpr
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
 R = TypeVar("R")
 
 # Costs for each ray, in units of one arithmetic operation.
-LOOP_COST = 10.0  # storing a value, and starting the loop that does it
-LOAD_COST = 1.5
+LOOP_COST = 4.0  # storing a value, and starting the loop that does it
+LOAD_COST = 0.5
 
 # XLA copies these operations into every loop that needs them...
-CHEAP = frozenset(
-    "abs add and bitcast_convert_type clamp convert_element_type eq floor ge gt integer_pow is_finite le lt max min "
-    "mul ne neg not or select_n shift_left shift_right_logical sign square sub xor".split()
-)
+CHEAP = {
+    *("abs", "add", "floor", "integer_pow", "max", "min", "mul", "neg", "sign", "square", "sub"),
+    *("and", "not", "or", "shift_left", "shift_right_arithmetic", "shift_right_logical", "xor"),
+    *("eq", "ge", "gt", "is_finite", "le", "lt", "ne", "select_n"),
+    *("bitcast_convert_type", "convert_element_type", "stop_gradient"),
+}
 # ...and these into one loop at most. Any other operation runs alone, on stored operands.
-COSTLY = frozenset("div erf_inv exp log rsqrt sqrt".split())
+COSTLY = {"div", "erf_inv", "exp", "log", "rsqrt", "sqrt"}
 
 
 @jax.custom_jvp
@@ -83,9 +86,11 @@ def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
         # constants from being folded into it, and it hands all its parameters back.
         @jax.jit
         def kernel(constants: list[Array], leaves: list[Array]) -> tuple[list[Array], Any]:
-            return jax.core.eval_jaxpr(traced.jaxpr, constants, *leaves), lax.optimization_barrier((constants, leaves))
+            return eval_jaxpr(traced.jaxpr, constants, *leaves), lax.optimization_barrier((constants, leaves))
 
-        (first, *rest), parameters = kernel(*lax.optimization_barrier((list(traced.consts), jax.tree.leaves(arguments))))
+        (first, *rest), parameters = kernel(
+            *lax.optimization_barrier((list(traced.consts), jax.tree.leaves(arguments)))
+        )
         first = set_xla_metadata(first, xla_cpu_small_call=True, inlineable=False)  # marks the call that made it
         results, _ = lax.optimization_barrier(([first, *rest], parameters))
         return jax.tree.unflatten(jax.tree.structure(shape), results)

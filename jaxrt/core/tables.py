@@ -14,7 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 Index = Array | int
 
-MOST_SELECTED = 16  # up to here a tree of selects, which vectorises, beats a gather
+MOST_SELECTED = 8  # up to here a tree of selects, which vectorises, beats a gather
 MOST_UNROLLED = 16  # longer tables are looped over, so that compile time stops growing
 ROWS_PER_TURN = 8
 

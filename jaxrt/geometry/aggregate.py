@@ -5,7 +5,7 @@ from jax import Array
 
 from jaxrt.core.record import record
 from jaxrt.core.tables import Catalog, Index, row
-from jaxrt.core.vector import Ray, Vec
+from jaxrt.core.vector import Ray, Real, Vec
 from jaxrt.geometry.shapes import MISS, Shape
 
 ROUNDING = 2.0**-21  # a few float32 roundings, relative to the largest number involved
@@ -54,7 +54,7 @@ class Aggregate:
             clearance=ROUNDING * (abs(near).sum() + patch.magnitude),
         )
 
-    def occluded(self, ray: Ray, distance: Array, lamp: Index) -> Array:
+    def occluded(self, ray: Ray, distance: Real, lamp: Index) -> Array:
         """Whether anything but the shape `lamp` lies on the ray within `distance`."""
 
         def nearest(best: Array, query: tuple[Ray, Index], shape: Shape, index: Index) -> Array:

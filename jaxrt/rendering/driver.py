@@ -15,6 +15,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from jaxrt.camera.thin_lens import Camera
+from jaxrt.core.record import is_traced
 from jaxrt.rendering.wavefront import Count, Job, trace
 from jaxrt.scene.world import World
 
@@ -72,7 +73,7 @@ def expose(
     """The mean of `samples` samples in each pixel: (height, width, 3)."""
     # Inside a caller's `jit` even this comes back as a tracer, though all the arguments be concrete.
     probe = jax.device_put(np.int32(0))
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((probe, world, camera, seed, samples))):
+    if is_traced((probe, world, camera, seed, samples)):
         return _in_program(world, camera, seed, samples, plan)
     return _on_threads(world, camera, int(seed), int(samples), plan, probe.device, progress)
 

@@ -117,9 +117,9 @@ def _pace(job: Job, lanes: int) -> tuple[Array, Array]:
     runs; few steps spend the time on the film. These powers balance the three.
     """
     samples = jnp.float32(job.samples)
-    longest = jnp.maximum((samples * job.pixels / lanes) ** (2 / 3) / 3, 1.0)
+    longest = jnp.maximum((samples * job.pixels / lanes) ** (2 / 3) / 2.5, 1.0)
     run_length = jnp.maximum(jnp.ceil(samples / jnp.ceil(samples / longest)), 1.0)
-    return run_length.astype(jnp.int32), jnp.sqrt(run_length).astype(jnp.int32)
+    return run_length.astype(jnp.int32), jnp.sqrt(2 * run_length).astype(jnp.int32)
 
 
 def _middle(size: Count) -> Array:

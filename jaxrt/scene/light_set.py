@@ -7,16 +7,16 @@ from jax import Array
 
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Catalog, Index, row, take
-from jaxrt.core.vector import Pair, Ray, Vec
+from jaxrt.core.vector import Pair, Ray, Real, Vec
 from jaxrt.scene.lights import Light, LightSample
 
 
 @record
 class LightChoice:
-    sample: LightSample  # its weight and pdf allow for the choice; the weight is 0 where no light reaches
+    sample: LightSample  # its weight and solid angle allow for the choice; the weight is 0 where no light reaches
     color: Vec
     shape: Index  # the glowing shape, or -1
-    total: Array  # the sum of all importances, which `LightSet.pdf` needs at the path's next hit
+    total: Array  # the sum of all importances, which `LightSet.solid_angle` needs at the path's next hit
 
 
 @record
@@ -26,32 +26,31 @@ class LightSet:
     light_of_shape: Array  # -1 for a shape that is not sampled as a light
     shape_of_light: Array
     lamps: tuple[int, ...] = static()  # the shapes of the first lights; the rest have none
+    glowing: tuple[int, ...] = static()  # those, and any planes that glow
 
     def sample(self, point: Vec, u: Pair) -> LightChoice:
         if len(self.lights) == 1:
-            index, shape = jnp.int32(0), self.lamps[0] if self.lamps else -1
-            total = jnp.float32(1)
-            chance = jnp.where(self.lights.dispatch(index, lambda light: light.reach(point)) > 0, 1.0, 0.0)
-            inverse_chance = chance
+            index, shape, total = jnp.int32(0), self.lamps[0] if self.lamps else -1, jnp.float32(1)
+            reaches, odds = self.lights.dispatch(index, lambda light: light.reach(point)) > 0, 1.0
         else:
-            index, chance, total, u = self._choose(point, u)
-            shape, inverse_chance = take(self.shape_of_light, index), 1 / chance
+            index, odds, total, u = self._choose(point, u)
+            reaches, shape = total > 0, take(self.shape_of_light, index)
         sample = self.lights.dispatch(index, lambda light: light.sample(point, u))
-        weight = jnp.where(chance > 0, sample.weight * inverse_chance, 0.0)
-        sample = dataclasses.replace(sample, weight=weight, pdf=sample.pdf * chance)
+        weight = jnp.where(reaches, sample.weight * odds, 0.0)
+        sample = dataclasses.replace(sample, weight=weight, solid_angle=sample.solid_angle * odds)
         return LightChoice(sample, take(self.color, index), shape, total)
 
-    def pdf(self, shape: Array, ray: Ray, distance: Array, total: Array) -> Array:
-        """The density with which `sample`, from the ray's origin, gives this ray to this shape."""
-        index, lamps = take(self.light_of_shape, shape), range(len(self.lamps))
-        reach, pdf = self.lights.dispatch(
-            index, lambda light: (light.reach(ray.origin), light.pdf(ray, distance)), lamps
+    def solid_angle(self, shape: Array, ray: Ray, distance: Array, total: Real) -> Array:
+        """1 / the density with which `sample`, from the ray's origin, gives this ray to this glowing shape."""
+        index, lamps = take(self.light_of_shape, shape, self.glowing), range(len(self.lamps))
+        reach, solid_angle = self.lights.dispatch(
+            index, lambda light: (light.reach(ray.origin), light.solid_angle(ray, distance)), lamps
         )
-        chance = 1.0 if len(self.lights) == 1 else reach * take(self.color, index, lamps).sum() / total
-        return jnp.where((index >= 0) & (reach > 0) & (total > 0), pdf * chance, 0.0)
+        odds = 1.0 if len(self.lights) == 1 else total / (reach * take(self.color, index, lamps).sum())
+        return jnp.where((index >= 0) & (reach > 0), solid_angle * odds, jnp.inf)
 
     def _choose(self, point: Vec, u: Pair) -> tuple[Array, Array, Array, Pair]:
-        """A light, its chance, the total importance, and `u` stretched back over the unit square."""
+        """A light, 1 / its chance, the total importance, and `u` stretched back over the unit square."""
 
         def importance(point: Vec, light: Light, index: Index) -> Array:
             return light.reach(point) * row(self.color, index).sum()
@@ -65,4 +64,4 @@ class LightSet:
         total = self.lights.fold(lambda total, *visited: total + importance(*visited), zero, point)
         target = u[0] * total
         _, (index, below, share) = self.lights.fold(advance, (zero, (jnp.int32(0), zero, zero)), (point, target))
-        return index, share / total, total, (jnp.minimum((target - below) / share, 1 - 2.0**-24), u[1])
+        return index, total * (1 / share), total, (jnp.minimum((target - below) * (1 / share), 1 - 2.0**-24), u[1])

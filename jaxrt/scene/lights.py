@@ -16,7 +16,7 @@ class LightSample:
     direction: Vec
     distance: Real
     weight: Real  # the light's colour times this is its radiance over the pdf
-    pdf: Real  # by solid angle; infinite for a light that has no size
+    solid_angle: Real  # 1 / pdf, which spares divisions; 0 for a light that has no size
 
 
 class Light(Protocol):
@@ -26,8 +26,8 @@ class Light(Protocol):
 
     def sample(self, point: Vec, u: Pair) -> LightSample: ...
 
-    def pdf(self, ray: Ray, distance: Array) -> Real:
-        """The density with which `sample` gives a ray that is known to hit this light."""
+    def solid_angle(self, ray: Ray, distance: Array) -> Real:
+        """1 / the density with which `sample` gives a ray that is known to hit this light."""
         ...
 
 
@@ -37,31 +37,29 @@ class SphereLight:
     radius: Array
 
     def _view(self, point: Vec) -> tuple[Vec, Array, Array]:
-        """The way to the centre, 1 / its distance, and the squared sine of the angular radius."""
+        """The way to the centre, 1 / its square, and the squared sine of the angular radius."""
         to_center = self.center - point
-        nearness = rsqrt(to_center.dot(to_center))
-        return to_center, nearness, (self.radius * nearness) ** 2
+        falloff = 1 / to_center.dot(to_center)
+        return to_center, falloff, self.radius * self.radius * falloff
 
     def _cap_height(self, point: Vec) -> Array:
         _, _, sine2 = self._view(point)
         return sine2 / (1 + safe_sqrt(1 - sine2))  # 1 - cosine, without its cancellation
 
     def reach(self, point: Vec) -> Real:
-        to_center = self.center - point
-        sine2 = self.radius * self.radius / to_center.dot(to_center)
+        _, _, sine2 = self._view(point)
         return jnp.where(sine2 < 1, math.pi * sine2, 0.0)  # from inside, the BSDF samples it better
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
-        to_center, nearness, sine2 = self._view(point)
-        height = self._cap_height(point)
+        to_center, falloff, sine2 = self._view(point)
+        height, axis = self._cap_height(point), to_center * jnp.sqrt(falloff)
         local = spherical_cap(u, height)
         half_chord = safe_sqrt(sine2 - local.x * local.x - local.y * local.y)
-        distance = (local.z - half_chord) * to_center.dot(to_center) * nearness
-        area = spherical_cap_area(height)
-        return LightSample(Frame.around(to_center * nearness).to_world(local), distance, area, 1 / area)
+        distance, area = (local.z - half_chord) * to_center.dot(axis), spherical_cap_area(height)
+        return LightSample(Frame.around(axis).to_world(local), distance, area, area)
 
-    def pdf(self, ray: Ray, distance: Array) -> Real:
-        return 1 / spherical_cap_area(self._cap_height(ray.origin))
+    def solid_angle(self, ray: Ray, distance: Array) -> Real:
+        return spherical_cap_area(self._cap_height(ray.origin))
 
 
 @record
@@ -82,11 +80,11 @@ class QuadLight:
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         direction, distance = _toward(self.center + self.edge_u * (u[0] - 0.5) + self.edge_v * (u[1] - 0.5), point)
-        pdf = self.pdf(Ray(point, direction), distance)
-        return LightSample(direction, distance, 1 / pdf, pdf)
+        solid_angle = self.solid_angle(Ray(point, direction), distance)
+        return LightSample(direction, distance, solid_angle, solid_angle)
 
-    def pdf(self, ray: Ray, distance: Array) -> Real:
-        return distance * distance / (self.area * abs(ray.direction.dot(self.normal)))
+    def solid_angle(self, ray: Ray, distance: Array) -> Real:
+        return self.area * abs(ray.direction.dot(self.normal)) / (distance * distance)
 
 
 @record
@@ -98,9 +96,9 @@ class PointLight:
         return 1 / offset.dot(offset)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
-        return LightSample(*_toward(self.position, point), self.reach(point), math.inf)
+        return LightSample(*_toward(self.position, point), self.reach(point), 0.0)
 
-    def pdf(self, ray: Ray, distance: Array) -> Real:
+    def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return 0.0
 
 
@@ -124,9 +122,9 @@ class DirectionalLight:
         return 1.0
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
-        return LightSample(-self.direction, math.inf, 1.0, math.inf)
+        return LightSample(-self.direction, math.inf, 1.0, 0.0)
 
-    def pdf(self, ray: Ray, distance: Array) -> Real:
+    def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return 0.0
 
 

@@ -71,15 +71,16 @@ class _Vertex:
     wo: Vec
 
 
-def _power_heuristic(pdf: Real, other_pdf: Real) -> Array:
-    return 1 / (1 + jnp.square(other_pdf / pdf))
+def _light_share(bsdf_pdf: Real, light_solid_angle: Real) -> Array:
+    """The power heuristic's weight for light sampling. BSDF sampling gets the rest."""
+    return 1 / (1 + jnp.square(bsdf_pdf * light_solid_angle))
 
 
 def _emission_weight(lights: LightSet | None, path: Path, hit: Hit) -> Real:
     if lights is None or not lights.lamps:
         return 1.0
-    light_pdf = lights.pdf(hit.shape, path.ray, hit.distance, path.light_total)
-    return jnp.where(path.pdf < math.inf, _power_heuristic(path.pdf, light_pdf), 1.0)
+    share = _light_share(path.pdf, lights.solid_angle(hit.shape, path.ray, hit.distance, path.light_total))
+    return jnp.where(share > 0, 1 - share, 1.0)  # also where 0 × ∞ has made it NaN
 
 
 def _direct_light(objects: Objects, lights: LightSet, vertex: _Vertex, scatters: Array, u: Pair) -> tuple[Vec, Array]:
@@ -91,7 +92,7 @@ def _direct_light(objects: Objects, lights: LightSet, vertex: _Vertex, scatters:
     if any(kind == Glass(rough=True) for kind, _ in objects.materials.kinds):  # no other is lit from behind
         origin = vertex.hit.spawn_point(crosses=wi.z < 0)
     blocked = objects.geometry.occluded(Ray(origin, light.direction), light.distance, choice.shape)
-    weight = light.weight * _power_heuristic(light.pdf, response.pdf)
+    weight = light.weight * _light_share(response.pdf, light.solid_angle)
     lit = scatters & ~blocked & (response.pdf * weight > 0)
     tinted, white = select(lit, (response.tinted * weight, response.white * weight), (0.0, 0.0))
     return (vertex.surface.color * tinted + white) * choice.color, choice.total

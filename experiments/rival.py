@@ -1,0 +1,140 @@
+"""A jaxrt scene as a Mitsuba 3 scene, for the experiments that compare the two."""
+
+import math
+from typing import Any
+
+import mitsuba as mi
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import jaxrt
+
+mi.set_variant("llvm_ad_rgb")
+Spec = dict[str, Any]
+SAMPLERS = ("independent", "multijitter", "ldsampler")
+
+
+def translate(scene: jaxrt.Scene, sampler: str = "multijitter") -> Any:
+    """Rough plastic is a different model there, and a spot light must have `softness: 0` to match."""
+    spec = scene.to_dict()
+    named = spec.get("materials", {})
+    shared = {name: _bsdf(material) for name, material in named.items()}
+    parts = {
+        "type": "scene",
+        "integrator": {"type": "path", "max_depth": spec["render"]["max_bounces"] + 1},
+        "sensor": _sensor(spec["camera"], scene, sampler),
+    }
+    for number, shape in enumerate(spec.get("objects", {}).values()):
+        name = shape["material"] if isinstance(shape["material"], str) else None
+        material = named[name] if name else shape["material"]
+        part = parts[f"shape{number}"] = _shape(shape) | {"bsdf": shared[name] if name else _bsdf(material)}
+        if material["type"] == "emissive":
+            part["emitter"] = {"type": "area", "radiance": _color(material["radiance"])}
+    for number, light in enumerate(spec.get("lights", {}).values()):
+        parts[f"light{number}"] = _light(light)
+    if "environment" in spec:
+        parts["sky"] = _sky(spec["environment"])
+    return mi.load_dict(parts)
+
+
+def render(translated: Any, samples: int, seed: int) -> np.ndarray:
+    return np.array(mi.render(translated, spp=samples, seed=seed))
+
+
+def _color(value: Any) -> Spec:
+    if not isinstance(value, dict):
+        return {"type": "rgb", "value": value}
+    u, v = value.get("scale", (2, 2))
+    return {
+        "type": "checkerboard",
+        "color0": _color(value.get("even", [0.8] * 3)),
+        "color1": _color(value.get("odd", [0.2] * 3)),
+        "to_uv": mi.ScalarTransform4f().scale([u / 2, v / 2, 1]),
+    }
+
+
+def _affine(columns: Any, offset: Any) -> Any:
+    return mi.ScalarTransform4f(np.vstack([np.column_stack([*columns, offset]), [0, 0, 0, 1]]).tolist())
+
+
+def _facing(direction: Any, position: Any, size: float = 1) -> Any:
+    axes = Rotation.align_vectors([direction], [[0, 0, 1]])[0].as_matrix().T
+    return _affine(axes * [[size], [size], [1]], position)
+
+
+def _sensor(camera: Spec, scene: jaxrt.Scene, sampler: str) -> Spec:
+    focus = min(camera.get("focus_distance", math.dist(camera["position"], camera["look_at"])), 1e8)
+    if "focal_length_mm" in camera:
+        focal_length = camera["focal_length_mm"] / 1000
+        slope = camera.get("sensor_width_mm", 36) / 2000 * (1 / focal_length - 1 / focus)
+        view, radius = (
+            {"fov": math.degrees(2 * math.atan(slope)), "fov_axis": "x"},
+            focal_length / camera["f_number"] / 2,
+        )
+    else:
+        view, radius = {"fov": camera.get("vfov", 40), "fov_axis": "y"}, camera.get("aperture", 0) / 2
+    lens = (
+        {"type": "thinlens", "aperture_radius": radius, "focus_distance": focus} if radius else {"type": "perspective"}
+    )
+    (width, height), kind = scene.film.size, scene.film.filter
+    film = {
+        "type": "hdrfilm",
+        "width": width,
+        "height": height,
+        "rfilter": {"type": kind},
+        "sample_border": kind != "box",
+    }
+    pose = mi.ScalarTransform4f().look_at(camera["position"], camera["look_at"], camera.get("up", [0, 1, 0]))
+    return lens | view | {"to_world": pose, "near_clip": 1e-4, "film": film, "sampler": {"type": sampler}}
+
+
+def _bsdf(material: Spec) -> Any:
+    color, ior = _color(material.get("color", [1, 1, 1])), {"int_ior": material.get("ior", 1.5), "ext_ior": 1.0}
+    bsdf = {
+        "diffuse": {"type": "diffuse", "reflectance": color},
+        "emissive": {"type": "diffuse", "reflectance": _color([0, 0, 0])},
+        "metal": {"type": "conductor", "specular_reflectance": color},
+        "glass": {"type": "dielectric", "specular_transmittance": color} | ior,
+        "plastic": {"type": "plastic", "diffuse_reflectance": color} | ior,
+    }[material["type"]]
+    if "roughness" in material:
+        bsdf |= {"type": "rough" + bsdf["type"], "distribution": "ggx", "alpha": material["roughness"] ** 2}
+    return mi.load_dict(bsdf if material["type"] == "glass" else {"type": "twosided", "bsdf": bsdf})
+
+
+def _shape(shape: Spec) -> Spec:
+    match shape["type"]:
+        case "sphere":
+            return {"type": "sphere", "center": shape["center"], "radius": shape["radius"]}
+        case "plane":
+            return {"type": "rectangle", "to_world": _facing(shape["normal"], shape["point"], size=2000)}
+        case "quad":
+            u, v = np.array([shape["edge_u"], shape["edge_v"]]) / 2
+            normal = np.cross(u, v) / np.linalg.norm(np.cross(u, v))
+            return {"type": "rectangle", "to_world": _affine([u, v, normal], shape["corner"] + u + v)}
+        case _:
+            turn = Rotation.from_euler("xyz", shape.get("rotate", [0, 0, 0]), degrees=True).as_matrix()
+            return {"type": "cube", "to_world": _affine((turn * shape["size"] / 2).T, shape["center"])}
+
+
+def _light(light: Spec) -> Spec:
+    if light["type"] == "directional":
+        return light | {"irradiance": _color(light["irradiance"])}
+    if light["type"] == "point":
+        return light | {"intensity": _color(light["intensity"])}
+    angle = light.get("angle", 30)
+    return {
+        "type": "spot",
+        "to_world": _facing(light["direction"], light["position"]),
+        "intensity": _color(light["intensity"]),
+        "cutoff_angle": angle,
+        "beam_width": angle * (1 - light.get("softness", 0.25)),
+    }
+
+
+def _sky(sky: Spec) -> Spec:
+    if sky["type"] == "constant":
+        return {"type": "constant", "radiance": _color(sky["radiance"])}
+    height = np.cos(np.linspace(0, np.pi, 128) / 2) ** 2
+    column = np.outer(height, sky["top"]) + np.outer(1 - height, sky["bottom"])
+    return {"type": "envmap", "bitmap": mi.Bitmap(np.tile(column[:, None], (1, 4, 1)).astype(np.float32))}
