@@ -8,8 +8,8 @@ from scipy import stats
 
 from jaxrt.camera.filters import FILTERS
 from jaxrt.core.tables import Catalog
-from jaxrt.core.vector import ZERO, Ray, Vec
-from jaxrt.geometry.shapes import Sphere
+from jaxrt.core.vector import ZERO, Frame, Ray, Vec
+from jaxrt.geometry.shapes import Box, Sphere
 from jaxrt.sampling import warps
 from jaxrt.sampling.sobol import PAIRS, Sampler, pixel_key
 from jaxrt.scene import bsdfs, lights
@@ -157,6 +157,17 @@ def test_quad_light():
         distance = 0.5 / w.z
         inside = (w.z > 0) & (abs(w.x * distance - 0.2) < 1) & (abs(w.y * distance) < 0.5)
         return jnp.where(inside, 1 / light.solid_angle(Ray(ZERO, w), distance), 0)
+
+    assert directions_p_value(light.sample(ZERO, U[:2]).direction, pdf) > 1e-3
+
+
+def test_box_light():
+    parts = Vec(0.9, -0.5, 0.6), Frame.around(Vec(0.0, 0.6, 0.8)), Vec(0.6, 0.3, 0.1)
+    light = lights.BoxLight(*parts)
+
+    def pdf(w):
+        distance = Box(*parts).intersect(Ray(ZERO, w))
+        return jnp.where(jnp.isfinite(distance), 1 / light.solid_angle(Ray(ZERO, w), distance), 0)
 
     assert directions_p_value(light.sample(ZERO, U[:2]).direction, pdf) > 1e-3
 

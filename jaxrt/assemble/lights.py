@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxrt.assemble.shapes import Parallelograms, build_spheres
+from jaxrt.assemble.shapes import build_boxes, build_spheres, corner_and_edges
 from jaxrt.assemble.values import Values, cross, norm, unit, vec, xp
 from jaxrt.config import schema
 from jaxrt.core.tables import Catalog
@@ -16,27 +15,17 @@ from jaxrt.scene.sky import Sky
 
 
 def build_lights(
-    values: Values, shapes: Sequence[schema.Shape], materials: Sequence[schema.Material], quads: Parallelograms | None
+    values: Values, shapes: Sequence[schema.Shape], materials: Sequence[schema.Material]
 ) -> LightSet | None:
     """`shapes` and `materials` have an entry for each row of the geometry. A glowing plane is left to the BSDF."""
     glowing = {i: m for i, m in enumerate(materials) if isinstance(m, schema.Emissive)}
-    spheres = {i: shape for i in glowing if isinstance(shape := shapes[i], schema.Sphere)}
-    flats = [i for i in glowing if isinstance(shapes[i], schema.Quad | schema.Box)]
     tables: list[lights.Light] = []
-    if spheres:
-        table = build_spheres(values, list(spheres.values()))
-        tables.append(lights.SphereLight(table.center, table.radius))
-    if quads and flats:
-        first_quad = next(i for i, shape in enumerate(shapes) if i == flats[0] or isinstance(shape, schema.Quad))
-        columns = quads.corner, quads.edge_u, quads.edge_v
-        corner, u, v = jax.tree.map(lambda column: column[np.array(flats) - first_quad], columns)
-        across, two_sided = cross(u, v), xp.asarray([float(glowing[i].two_sided) for i in flats])
-        tables.append(
-            lights.QuadLight(vec(corner + (u + v) / 2), vec(u), vec(v), vec(unit(across)), norm(across), two_sided)
-        )
-    lamps = (*spheres, *flats)
+    lamps: tuple[int, ...] = ()
+    for kind, build in _WITH_SHAPE:
+        if rows := [i for i in glowing if isinstance(shapes[i], kind)]:
+            tables.append(build(values, [shapes[i] for i in rows], [glowing[i] for i in rows]))
+            lamps += tuple(rows)
     colors = [glowing[i].radiance for i in lamps]
-
     for kind, build, color in _WITHOUT_SHAPE:
         if specs := [light for light in values.spec.lights.values() if isinstance(light, kind)]:
             tables.append(build(values, specs))
@@ -56,6 +45,22 @@ def build_lights(
     )
 
 
+def _spheres(values: Values, shapes: Sequence[Any], _: Sequence[schema.Emissive]) -> lights.SphereLight:
+    spheres = build_spheres(values, shapes)
+    return lights.SphereLight(spheres.center, spheres.radius)
+
+
+def _quads(values: Values, shapes: Sequence[Any], materials: Sequence[schema.Emissive]) -> lights.QuadLight:
+    corner, u, v = corner_and_edges(values, shapes)
+    across, two_sided = cross(u, v), xp.asarray([float(material.two_sided) for material in materials])
+    return lights.QuadLight(vec(corner + (u + v) / 2), vec(u), vec(v), vec(unit(across)), norm(across), two_sided)
+
+
+def _boxes(values: Values, shapes: Sequence[Any], _: Sequence[schema.Emissive]) -> lights.BoxLight:
+    boxes = build_boxes(values, shapes)
+    return lights.BoxLight(boxes.center, boxes.axes, boxes.half_size)
+
+
 def _points(values: Values, specs: Sequence[Any]) -> lights.PointLight:
     return lights.PointLight(vec(values.places(light.position for light in specs)))
 
@@ -71,6 +76,7 @@ def _spots(values: Values, specs: Sequence[Any]) -> lights.SpotLight:
     return lights.SpotLight(position, direction, xp.cos(edge), 1 / xp.maximum(band, 1e-9))
 
 
+_WITH_SHAPE = ((schema.Sphere, _spheres), (schema.Quad, _quads), (schema.Box, _boxes))
 _WITHOUT_SHAPE = (
     (schema.PointLight, _points, "intensity"),
     (schema.SpotLight, _spots, "intensity"),

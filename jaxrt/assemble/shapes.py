@@ -1,7 +1,6 @@
 """The table for each kind of shape."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,30 +9,6 @@ from jaxrt.config import schema
 from jaxrt.core.vector import Frame
 from jaxrt.geometry.aggregate import ROUNDING
 from jaxrt.geometry.shapes import Box, Plane, Quad, Sphere
-
-
-@dataclass(frozen=True)
-class Parallelograms:
-    """Quads as their users describe them; the shape and the light each derive their own form."""
-
-    corner: Numbers
-    edge_u: Numbers
-    edge_v: Numbers
-
-    @staticmethod
-    def of(values: Values, quads: Sequence[schema.Quad], boxes: Sequence[schema.Box]) -> "Parallelograms":
-        """The quads, then the six faces of each box, all facing out."""
-        parts = []
-        if quads:
-            edges = values.column(quad.edge_u for quad in quads), values.column(quad.edge_v for quad in quads)
-            parts.append((values.places(quad.corner for quad in quads), *edges))
-        if boxes:
-            edges = _rotated_axes(values, boxes) * values.column(box.size for box in boxes)[:, :, None]
-            low = values.places(box.center for box in boxes)[:, None] - edges.sum(1, keepdims=True) / 2
-            u, v = edges[:, np.array([1, 2, 0])], edges[:, np.array([2, 0, 1])]
-            faces = zip((low + edges, u, v), (low + 0 * edges, v, u), strict=True)
-            parts.append(tuple(xp.concatenate(pair, axis=1).reshape(-1, 3) for pair in faces))
-        return Parallelograms(*(xp.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
 def build_spheres(values: Values, spheres: Sequence[schema.Sphere]) -> Sphere:
@@ -51,11 +26,17 @@ def build_planes(values: Values, planes: Sequence[schema.Plane]) -> Plane:
     return Plane(vec(normal), dot(normal, point), vec(u), dot(u, point), vec(v), dot(v, point))
 
 
-def build_quads(quads: Parallelograms) -> Quad:
-    corner, across = quads.corner, cross(quads.edge_u, quads.edge_v)
+def corner_and_edges(values: Values, quads: Sequence[schema.Quad]) -> tuple[Numbers, Numbers, Numbers]:
+    edges = values.column(quad.edge_u for quad in quads), values.column(quad.edge_v for quad in quads)
+    return values.places(quad.corner for quad in quads), *edges
+
+
+def build_quads(values: Values, quads: Sequence[schema.Quad]) -> Quad:
+    corner, edge_u, edge_v = corner_and_edges(values, quads)
+    across = cross(edge_u, edge_v)
     normal, area = unit(across), norm(across)[:, None]
-    u, v = cross(quads.edge_v, normal) / area, cross(normal, quads.edge_u) / area
-    farthest = abs(corner) + abs(quads.edge_u) + abs(quads.edge_v)
+    u, v = cross(edge_v, normal) / area, cross(normal, edge_u) / area
+    farthest = abs(corner) + abs(edge_u) + abs(edge_v)
     reach = 0.5 + ROUNDING * xp.maximum(dot(abs(u), farthest), dot(abs(v), farthest))
     return Quad(vec(normal), dot(normal, corner), vec(u), dot(u, corner), vec(v), dot(v, corner), reach)
 

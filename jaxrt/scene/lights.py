@@ -3,10 +3,11 @@
 import math
 from typing import Protocol
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrt.core.record import record
+from jaxrt.core.record import record, select
 from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt, safe_sqrt
 from jaxrt.sampling.warps import spherical_cap, spherical_cap_area
 
@@ -85,6 +86,45 @@ class QuadLight:
 
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return self.area * abs(ray.direction.dot(self.normal)) / (distance * distance)
+
+
+@record
+class BoxLight:
+    """Samples only the faces that the point can see, each by the volume of its pyramid to the point."""
+
+    center: Vec
+    axes: Frame
+    half_size: Vec
+
+    def _view(self, point: Vec) -> tuple[Vec, Vec]:
+        """The local point, and area × height for the nearer face on each axis."""
+        local, half = self.axes.to_local(point - self.center), self.half_size
+        heights = jax.tree.map(lambda height: jnp.maximum(height, 0.0), abs(local) - half)
+        return local, heights * (Vec(half.y * half.z, half.z * half.x, half.x * half.y) * 4)
+
+    def reach(self, point: Vec) -> Real:
+        local, volumes = self._view(point)
+        return volumes.sum() * rsqrt(local.dot(local)) ** 3
+
+    def sample(self, point: Vec, u: Pair) -> LightSample:
+        local, volumes = self._view(point)
+        pick = u[0] * volumes.sum()
+        on_x, before_z = pick < volumes.x, pick < volumes.x + volumes.y
+        start, share = select(
+            on_x, (0.0, volumes.x), select(before_z, (volumes.x, volumes.y), (volumes.x + volumes.y, volumes.z))
+        )
+        a, b, side = (
+            2 * (pick - start) / share - 1,
+            2 * u[1] - 1,
+            jax.tree.map(lambda x: jnp.where(x < 0, -1.0, 1.0), local),
+        )
+        target = select(on_x, Vec(side.x, a, b), select(before_z, Vec(a, side.y, b), Vec(a, b, side.z)))
+        direction, distance = _toward(target * self.half_size, local)
+        solid_angle = volumes.sum() / distance**3
+        return LightSample(self.axes.to_world(direction), distance, solid_angle, solid_angle)
+
+    def solid_angle(self, ray: Ray, distance: Array) -> Real:
+        return self._view(ray.origin)[1].sum() / distance**3
 
 
 @record

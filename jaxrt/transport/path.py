@@ -15,7 +15,7 @@ from jaxrt.scene.light_set import LightSet
 from jaxrt.scene.world import Objects, World
 
 # Roulette starts once a path carries less than this, and keeps survivors at this level.
-ROULETTE_LEVEL = 0.25
+ROULETTE_LEVEL = 0.3
 LEAST_SURVIVAL = 0.05  # even off black, whose colour still has a derivative
 
 CAMERA_PAIRS, PAIRS_PER_BOUNCE = 2, 3
