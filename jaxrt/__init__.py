@@ -8,14 +8,20 @@ from jaxrt.errors import InputError
 if TYPE_CHECKING:
     from jaxrt.api.rendering import render
     from jaxrt.api.scene import Scene, load
+    from jaxrt.inverse.fit import fit
+    from jaxrt.inverse.result import FitResult
+    from jaxrt.inverse.views import View
     from jaxrt.io.pictures import save
     from jaxrt.rendering.driver import Interrupted
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Interrupted", "Scene", "load", "render", "save"]
+__all__ = ["FitResult", "InputError", "Interrupted", "Scene", "View", "fit", "load", "render", "save"]
 
 # Imported on first use, so that `jaxrt check` and `--help` never wait for JAX.
 _HOMES = {
+    "FitResult": "inverse.result",
+    "View": "inverse.views",
+    "fit": "inverse.fit",
     "Interrupted": "rendering.driver",
     "Scene": "api.scene",
     "load": "api.scene",

@@ -12,9 +12,9 @@ import pytest
 from helpers import UNIT_SKY, compilations, diffuse, emissive, picture, quad, scene, sphere
 
 import jaxrt
-from jaxrt.assemble import Values, build_camera, build_world
+from jaxrt.assemble import build_camera, build_world
 from jaxrt.rendering import driver
-from jaxrt.rendering.wavefront import Job, trace
+from jaxrt.rendering.wavefront import Job, Setup, trace
 
 SMALL = jaxrt.load("example:depth_of_field", {"film.scale": 0.04, "render.samples": 8, "render.caustics": "off"})
 
@@ -121,9 +121,9 @@ def test_no_index_wraps_in_the_last_tile_of_a_huge_render():
     """The picture's last pixel alone is lit, and its samples are numbered past 2⁵⁰."""
     side = 8192
     corner = quad([1 - 2 / side, -2, 3], [1, 0, 0], [0, 1 + 2 / side, 0], emissive(1))
-    values = Values((huge := scene([corner], {"vfov": 90}, size=(side, side))).layout, huge.numbers, {})
+    values = scene([corner], {"vfov": 90}, size=(side, side)).values
     job = jax.tree.map(np.int32, Job(side, side, 0, side - 1, side, 2**30 - 16, 16))
-    film = np.asarray(trace(build_world(values, 0), build_camera(values), job, 256, side))
+    film = np.asarray(trace(Setup(build_world(values), build_camera(values)), job, 256, side))
     np.testing.assert_allclose(film[0], [0] * (side - 1) + [16], atol=1)
 
 

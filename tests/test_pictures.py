@@ -1,3 +1,4 @@
+import imagecodecs
 import numpy as np
 import OpenEXR
 import pytest
@@ -5,6 +6,7 @@ from PIL import Image
 
 import jaxrt
 from jaxrt.io import pictures
+from jaxrt.io.reading import read_picture
 
 RAMP = np.arange(6 * 8 * 3, dtype=np.float32).reshape(6, 8, 3) + 1000.5
 
@@ -39,3 +41,46 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         jaxrt.save(RAMP, tmp_path / "a.png")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a.png": b"old"}
+
+
+def test_sixteen_bits_survive(tmp_path):
+    codes = np.broadcast_to(np.arange(30000, 30008, dtype=np.uint16)[:, None], (2, 8, 3)).copy()
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(codes))
+    np.testing.assert_allclose(
+        read_picture(tmp_path / "a.png").linear, ((codes / 65535 + 0.055) / 1.055) ** 2.4, rtol=2e-6
+    )
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "LA", "RGB", "RGBA"])
+def test_every_kind_of_png_is_plain_srgb(tmp_path, mode):
+    Image.new("L", (4, 2), 128).convert(mode).save(tmp_path / "a.png")
+    read = read_picture(tmp_path / "a.png")
+    np.testing.assert_allclose(read.linear, np.full((2, 4, 3), 0.2159), atol=1e-4)
+    assert read.valid.all()
+
+
+def test_a_rotated_jpeg_is_upright(tmp_path):
+    stored, exif = np.zeros((16, 32), np.uint8), Image.Exif()
+    stored[:, :16], exif[0x0112] = 128, 6  # the stored left edge is the picture's top
+    Image.fromarray(stored).save(tmp_path / "a.JPG", "JPEG", exif=exif)
+    np.testing.assert_allclose(read_picture(tmp_path / "a.JPG").linear[:, 0, 0], [0.2159] * 16 + [0] * 16, atol=2e-3)
+
+
+@pytest.mark.parametrize("curve", ["aces", "reinhard", "none"])
+def test_our_tone_curves_are_undone_to_within_a_code(tmp_path, curve):
+    ramp = np.broadcast_to(np.geomspace(1e-3, 1e4, 400)[:, None], (1, 400, 3))
+    jaxrt.save(ramp, tmp_path / "a.png", curve)
+    read = read_picture(tmp_path / "a.png")
+    assert (abs(read.linear - ramp) <= read.quantum)[read.valid].all()
+    assert read.valid[ramp < 0.9].all()
+    assert not read.valid[0, -1].any()
+
+
+@pytest.mark.parametrize("ending", ["png", "jpg", "exr", "npy"])
+@pytest.mark.parametrize("kept", [0, 0.7])
+def test_a_cut_off_picture_is_named(tmp_path, ending, kept):
+    path = tmp_path / f"cut.{ending}"
+    jaxrt.save(np.random.default_rng(0).random((64, 64, 3)), path)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(jaxrt.InputError, match=f"cut.{ending}"):
+        read_picture(path)

@@ -1,19 +1,22 @@
 """`render`: from a scene to a picture."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrt.api.gradients import differentiable_picture
+from jaxrt.api.pictures import pictures
 from jaxrt.api.scene import Scene
-from jaxrt.assemble import Values, build_camera, build_world
 from jaxrt.config.document import Document, plain
 from jaxrt.config.model import validate
 from jaxrt.config.schema import Render
 from jaxrt.core.record import is_traced
-from jaxrt.rendering.driver import Plan, Progress, expose
+from jaxrt.rendering.driver import Progress
 
 
 def render(scene: Scene, samples: Any = None, seed: Any = None, *, progress: bool = False) -> Array:
@@ -21,15 +24,17 @@ def render(scene: Scene, samples: Any = None, seed: Any = None, *, progress: boo
 
     `samples` and `seed` default to the scene's, and may be traced. `progress` draws a bar on standard
     error. Ctrl-C raises `Interrupted`, which holds the picture so far.
+
+    Derivatives are unbiased Monte Carlo estimates, independent of the picture. They exist for the lens,
+    colours and light strengths that were set with `scene.replace`; any other is an error.
     """
-    counts = scene.counts | scene.traced
-    samples = _count("samples", counts["render.samples"] if samples is None else samples)
-    seed = _count("seed", counts["render.seed"] if seed is None else seed)
-    values = Values(scene.layout, scene.numbers, scene.traced)
-    plan = Plan.make(*scene.film.size, values.spec.render.lanes)
-    world, camera = build_world(values, counts["render.max_bounces"]), build_camera(values)
-    with _bar(plan, samples, progress) as advance:
-        return expose(world, camera, seed, samples, plan, advance)
+    values = scene.values
+    samples = _count("samples", values.count("render.samples") if samples is None else samples)
+    seed = _count("seed", values.count("render.seed") if seed is None else seed)
+    if is_traced((values, samples, seed)):
+        return differentiable_picture(values, samples, seed)
+    with _bar(math.prod(scene.film.size) * int(samples), progress) as advance:
+        return jnp.asarray(pictures([values], samples, [seed], advance)[0])
 
 
 def _count(name: str, value: Any) -> Any:
@@ -39,13 +44,13 @@ def _count(name: str, value: Any) -> Any:
 
 
 @contextmanager
-def _bar(plan: Plan, samples: Any, shown: bool) -> Iterator[Progress | None]:
-    if not shown or is_traced(samples):
+def _bar(total: int, shown: bool) -> Iterator[Progress | None]:
+    if not shown:
         yield None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=plan.pixels * int(samples), desc="rendering", unit=" samples", unit_scale=True) as bar:
+    with tqdm(total=total, desc="rendering", unit=" samples", unit_scale=True) as bar:
 
         def advance(done: int) -> None:
             if done:

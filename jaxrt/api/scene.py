@@ -9,14 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrt.assemble import Values
 from jaxrt.config import document, examples
 from jaxrt.config.document import Document
+from jaxrt.config.keys import role
 from jaxrt.config.layout import COUNTS, Layout, join, split
 from jaxrt.config.schema import Film, validate_scene
 from jaxrt.core.record import is_traced, record, static
 from jaxrt.errors import Fault, InputError, suggestion
-
-_ONE_FOR_ALL = ("color", "even", "odd", "radiance", "intensity", "irradiance", "bottom", "top", "size", "scale")
 
 
 @record
@@ -33,11 +33,16 @@ class Scene:
         """The film's settings; `film.size` is (width, height) in pixels."""
         return self.layout.skeleton.film
 
+    @property
+    def values(self) -> Values:
+        """The form that the renderer reads."""
+        return Values(self.layout, self.numbers, self.counts, self.traced)
+
     def replace(self, values: Mapping[str, Any]) -> "Scene":
         """The scene that editing the file at these dotted keys would give. None removes a key."""
         if is_traced((self.numbers, self.counts)):
             return self._with_traced(values)
-        return _edit(Document(self.to_dict()), values, self.traced)
+        return from_document(Document(self.to_dict()), values, self.traced)
 
     def to_dict(self) -> dict[str, Any]:
         """The scene as a file would hold it, less its defaults and any traced values."""
@@ -58,7 +63,8 @@ class Scene:
             cause = "not a number of this scene that can be traced; change structure outside jit, vmap and grad"
             raise InputError(Fault(cause + suggestion(key, self.layout.slots), key))
         leaf, shape = jnp.asarray(value, jnp.float32), self.layout.slots[key].shape
-        if leaf.shape != shape and (leaf.shape or key.rpartition(".")[2] not in _ONE_FOR_ALL):
+        one_for_all = role(key) or key.endswith((".size", ".scale"))
+        if leaf.shape != shape and (leaf.shape or not one_for_all):
             raise InputError(Fault(f"must have the shape {shape}, not {leaf.shape}", key))
         return jnp.broadcast_to(leaf, shape)
 
@@ -69,10 +75,11 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[
     `overrides` maps dotted keys to values. Bad input raises `InputError`, with every fault in it.
     """
     read = Document(document.plain(source)) if isinstance(source, Mapping) else document.read(examples.resolve(source))
-    return _edit(read, overrides or {}, {})
+    return from_document(read, overrides or {})
 
 
-def _edit(source: Document, values: Mapping[str, Any], traced: Mapping[str, Any]) -> Scene:
+def from_document(source: Document, values: Mapping[str, Any], traced: Mapping[str, Any] = {}) -> Scene:
+    """The document's scene with `values` in it, and those of `traced` that they leave in place."""
     concrete = {key: value for key, value in values.items() if not is_traced(value)}
     scene = Scene(*split(validate_scene(source.with_values(concrete))), {})
     kept = {key: value for key, value in traced.items() if not any(f"{key}.".startswith(f"{k}.") for k in concrete)}

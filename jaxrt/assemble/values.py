@@ -1,7 +1,7 @@
 """A scene's numbers by key, and arithmetic that works on them whether or not they are traced."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxrt.config import schema
 from jaxrt.config.layout import Layout, Slot
+from jaxrt.core.record import record, static
 from jaxrt.core.vector import Vec
 
 T = TypeVar("T")
@@ -31,11 +32,12 @@ class _EitherNumpy:
 xp = _EitherNumpy()
 
 
-@dataclass(frozen=True)
+@record
 class Values:
-    layout: Layout
+    layout: Layout = static()
     numbers: Numbers
-    traced: Mapping[str, Numbers]  # by key; these take the place of what `numbers` holds
+    counts: Mapping[str, Numbers]
+    traced: Mapping[str, Numbers]  # by key; these take the place of what the others hold
 
     @property
     def spec(self) -> schema.SceneSpec:
@@ -45,15 +47,23 @@ class Values:
     def one(self, slot: Any) -> Numbers:
         return self.traced[slot.key] if slot.key in self.traced else slot.read(self.numbers)
 
+    def count(self, key: str) -> Numbers:
+        return self.traced.get(key, self.counts[key])
+
+    def changed(self, values: Mapping[str, Numbers]) -> "Values":
+        """With other numbers at these keys, unchecked."""
+        return replace(self, traced={**self.traced, **values})
+
     def column(self, slots: Iterable[Any], absent: float = 0.0, shape: tuple[int, ...] = ()) -> Numbers:
         """A row for each slot, and `absent` for each None. `shape` is a row's, in case all are None."""
         slots = list(slots)
         shape = next((slot.shape for slot in slots if isinstance(slot, Slot)), shape)
         starts = np.array([slot.start if slot else -1 for slot in slots]).reshape(-1, *(1 for _ in shape))
         column = xp.where(starts >= 0, self.numbers[starts + np.arange(shape[0] if shape else 1)], absent)
+        rows = np.arange(len(slots)).reshape(starts.shape)
         for row, slot in enumerate(slots):
             if slot and slot.key in self.traced:
-                column = jnp.asarray(column).at[row].set(self.traced[slot.key])
+                column = xp.where(rows == row, self.traced[slot.key], column)
         return column
 
     def is_rough(self, slot: Any) -> bool:

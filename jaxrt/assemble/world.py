@@ -3,7 +3,7 @@
 from jaxrt.assemble.lights import build_lights, build_sky
 from jaxrt.assemble.materials import build_materials
 from jaxrt.assemble.shapes import build_boxes, build_planes, build_quads, build_spheres
-from jaxrt.assemble.values import Numbers, Values, single_precision, xp
+from jaxrt.assemble.values import Values, single_precision, xp
 from jaxrt.config import schema
 from jaxrt.core.tables import Catalog
 from jaxrt.geometry.aggregate import TIE, Aggregate
@@ -20,8 +20,8 @@ _BUILDERS = {
 _HANDICAP = {"emissive": 1 - TIE, "glass": 1 + TIE}
 
 
-def build_world(values: Values, max_bounces: Numbers) -> World:
-    spec = values.spec
+def build_world(values: Values) -> World:
+    spec, max_bounces = values.spec, values.count("render.max_bounces")
     if not spec.objects:
         return single_precision(World(None, None, build_sky(values), max_bounces))
 

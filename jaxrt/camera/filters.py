@@ -8,27 +8,47 @@ from jax import Array, lax
 
 
 class Filter(Protocol):
+    peak: float  # the density at the centre
+
     def sample(self, u: Array) -> Array:
         """An offset from the pixel's centre, in pixels."""
         ...
 
+    def sample_half_width(self, u: Array) -> Array:
+        """The filter is a stack of centred boxes: the half-width of the one at `u` of its height, from the top."""
+        ...
+
 
 class BoxFilter:
+    peak = 1.0
+
     def sample(self, u: Array) -> Array:
         return u - 0.5
 
+    def sample_half_width(self, u: Array) -> Array:
+        return jnp.float32(0.5)
+
 
 class TentFilter:
+    peak = 1.0
+
     def sample(self, u: Array) -> Array:
         reach = 1 - jnp.sqrt(1 - abs(2 * u - 1))
         return jnp.where(u < 0.5, -reach, reach)
 
+    def sample_half_width(self, u: Array) -> Array:
+        return u
+
 
 class GaussianFilter:
     sigma = 0.5
+    peak = 1 / (sigma * math.sqrt(2 * math.pi))
 
     def sample(self, u: Array) -> Array:
         return self.sigma * math.sqrt(2) * lax.erf_inv(2 * u - 1)
+
+    def sample_half_width(self, u: Array) -> Array:
+        return self.sigma * jnp.sqrt(-2 * jnp.log(1 - u))
 
 
 FILTERS: dict[str, Filter] = {"box": BoxFilter(), "tent": TentFilter(), "gaussian": GaussianFilter()}

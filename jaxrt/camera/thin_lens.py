@@ -7,11 +7,15 @@ from jax import Array
 from jaxrt.camera.filters import Filter
 from jaxrt.core.record import record, static
 from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec
+from jaxrt.sampling.sobol import Sampler
 from jaxrt.sampling.warps import polar_disc
+
+# The camera's pairs of random numbers. Paths count up from 2, so extra ones count down.
+FILM, LENS, SPARE = 0, 1, -1
 
 
 class Camera(Protocol):
-    def launch(self, pixel: Pair, u_film: Pair, u_lens: Pair) -> tuple[Ray, Real]:
+    def launch(self, pixel: Pair, sampler: Sampler) -> tuple[Ray, Real]:
         """A ray and its weight. `pixel` is in pixels, right and up from the picture's centre."""
         ...
 
@@ -25,9 +29,10 @@ class ThinLens:
     radius: Array
     filter: Filter = static()
 
-    def launch(self, pixel: Pair, u_film: Pair, u_lens: Pair) -> tuple[Ray, Real]:
-        reach, (x, y) = polar_disc(u_lens)
-        return self.ray(self.film_point(pixel, u_film), (self.radius * reach * x, self.radius * reach * y)), 1.0
+    def launch(self, pixel: Pair, sampler: Sampler) -> tuple[Ray, Real]:
+        reach, (x, y) = polar_disc(sampler.pair(LENS))
+        film = self.film_point(pixel, sampler.pair(FILM))
+        return self.ray(film, (self.radius * reach * x, self.radius * reach * y)), 1.0
 
     def film_point(self, pixel: Pair, u: Pair) -> Pair:
         return pixel[0] + self.filter.sample(u[0]), pixel[1] + self.filter.sample(u[1])

@@ -19,6 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(error, file=sys.stderr)
         return BAD_INPUT
+    except OSError as error:
+        print(f"jaxrt: {error}", file=sys.stderr)
+        return FAILED
     except KeyboardInterrupt:
         print("jaxrt: interrupted", file=sys.stderr)
         return INTERRUPTED
@@ -32,12 +35,17 @@ def _parser() -> argparse.ArgumentParser:
     source = argparse.ArgumentParser(add_help=False)
     source.add_argument("file", metavar="FILE", help="a YAML, TOML or JSON file, or example:NAME")
     source.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override a dotted key")
+    working = argparse.ArgumentParser(add_help=False)
+    working.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
-    render = commands.add_parser("render", parents=[source], help="render a scene")
+    render = commands.add_parser("render", parents=[source, working], help="render a scene")
     outputs = "a .png, .jpg, .exr or .npy to write; may be repeated"
     render.add_argument("-o", "--output", action="append", required=True, type=Path, metavar="PICTURE", help=outputs)
-    render.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     render.set_defaults(run=_render)
+
+    fit = commands.add_parser("fit", parents=[source, working], help="fit a scene's values to pictures")
+    fit.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="for result.json and the plots")
+    fit.set_defaults(run=_fit)
 
     commands.add_parser("check", parents=[source], help="validate a file").set_defaults(run=_check)
 
@@ -52,10 +60,24 @@ def _overrides(arguments: argparse.Namespace) -> dict[str, object]:
 
 
 def _check(arguments: argparse.Namespace) -> int:
+    from jaxrt.config.fit_file import is_fit_file
     from jaxrt.config.schema import validate_scene
 
-    validate_scene(document.read(examples.resolve(arguments.file)).with_values(_overrides(arguments)))
+    if is_fit_file(file := document.read(examples.resolve(arguments.file))):
+        from jaxrt.cli.fitting import read_fit
+
+        read_fit(file, _overrides(arguments))
+    else:
+        validate_scene(file.with_values(_overrides(arguments)))
     print(f"{arguments.file}: valid")
+    return 0
+
+
+def _fit(arguments: argparse.Namespace) -> int:
+    from jaxrt.cli.fitting import run_fit
+
+    file = document.read(examples.resolve(arguments.file))
+    run_fit(file, _overrides(arguments), arguments.output.expanduser(), progress=not arguments.quiet)
     return 0
 
 

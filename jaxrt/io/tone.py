@@ -1,6 +1,7 @@
-"""From linear radiance to display values: a tone curve, then the sRGB encoding."""
+"""From linear radiance to display values: a tone curve, then the sRGB encoding; and back."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,29 @@ def _aces(x: np.ndarray) -> np.ndarray:
     return x * (2.51 * x + 0.03) / (x * (2.43 * x + 0.59) + 0.14)
 
 
-CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "aces": _aces,
-    "reinhard": lambda x: 1 - 1 / (1 + x),
-    "none": lambda x: x,
+def _inverse_aces(y: np.ndarray) -> np.ndarray:
+    a, b, c = 2.51 - 2.43 * y, 0.03 - 0.59 * y, -0.14 * y
+    return (np.sqrt(b * b - 4 * a * c) - b) / (2 * a)
+
+
+class Curve(NamedTuple):
+    forward: Callable[[np.ndarray], np.ndarray]
+    inverse: Callable[[np.ndarray], np.ndarray]
+
+
+CURVES = {
+    "aces": Curve(_aces, _inverse_aces),
+    "reinhard": Curve(lambda x: 1 - 1 / (1 + x), lambda y: y / np.maximum(1 - y, 1e-6)),
+    "none": Curve(lambda x: x, lambda y: y),
 }
 
 
 def to_display(linear: np.ndarray, curve: str) -> np.ndarray:
     """sRGB values from 0 to 1."""
-    x = np.minimum(CURVES[curve](np.maximum(linear, 0)), 1)
+    x = np.minimum(CURVES[curve].forward(np.maximum(linear, 0)), 1)
     return np.where(x <= 0.0031308, 12.92 * x, 1.055 * x ** (1 / 2.4) - 0.055)
+
+
+def to_linear(display: np.ndarray, curve: str) -> np.ndarray:
+    x = np.clip(display, 0, 1)
+    return CURVES[curve].inverse(np.where(x <= 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4))

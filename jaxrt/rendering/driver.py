@@ -2,11 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +14,8 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from jaxrt.camera.thin_lens import Camera
-from jaxrt.core.record import is_traced
-from jaxrt.rendering.wavefront import Count, Job, trace
-from jaxrt.scene.world import World
+from jaxrt.core.record import is_traced, record
+from jaxrt.rendering.wavefront import Count, Job, Setup, trace
 
 CPU_LANES = 256  # their state stays in cache
 CPU_SLOTS_PER_LANE = 32
@@ -25,13 +23,15 @@ MOST_LANES = 2**21
 MOST_JOB_SAMPLES = 256  # in each pixel; it bounds the wait for progress or Ctrl-C
 FIRST_PASS = 2**22  # samples for each thread, about a second's work: then there is a whole picture to keep
 
+T = TypeVar("T")
+R = TypeVar("R")
 Progress = Callable[[int], object]  # told 0 once the code is compiled, then the number of samples just finished
 
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a render. `image` is the picture so far, with at least `samples` in every pixel."""
 
-    def __init__(self, image: Array, samples: int) -> None:
+    def __init__(self, image: np.ndarray, samples: int) -> None:
         super().__init__(f"render interrupted after {samples} samples per pixel")
         self.image, self.samples = image, samples
 
@@ -67,75 +67,98 @@ class Plan:
         return means.transpose(2, 0, 1).reshape(-1, 3)[: self.pixels].reshape(self.height, self.width, 3)
 
 
-def expose(
-    world: World, camera: Camera, seed: Count, samples: Count, plan: Plan, progress: Progress | None = None
-) -> Array:
-    """The mean of `samples` samples in each pixel: (height, width, 3)."""
+@record
+class Shot:
+    setup: Setup
+    seed: Count
+    samples: Count
+
+
+def expose(shots: Sequence[Shot], plan: Plan, progress: Progress | None = None) -> list[Any]:
+    """Each shot's mean in each pixel, (height, width, 3): tracers under a transformation, or else NumPy arrays.
+
+    The shots must have the same structure, and so share one compilation.
+    """
     # Inside a caller's `jit` even this comes back as a tracer, though all the arguments be concrete.
     probe = jax.device_put(np.int32(0))
-    if is_traced((probe, world, camera, seed, samples)):
-        return _in_program(world, camera, seed, samples, plan)
-    return _on_threads(world, camera, int(seed), int(samples), plan, probe.device, progress)
+    if not is_traced((probe, shots)):
+        return _on_threads(shots, plan, probe.device, progress)
+    differences = jax.tree.map(lambda *same: None if all(x is same[0] for x in same) else jnp.stack(same), *shots)
+    return list(_in_program(shots[0], differences, len(shots), plan))
 
 
-@partial(jax.jit, static_argnames="plan")
-def _in_program(world: World, camera: Camera, seed: Count, samples: Count, plan: Plan) -> Array:
+@partial(jax.jit, static_argnames=("count", "plan"))
+def _in_program(first: Shot, differences: Any, count: int, plan: Plan) -> Array:
     tiles = plan.tiles(threads=1)
 
     # Batching the loop instead would multiply its width, and keep every picture waiting for the slowest.
     @sequential_vmap
-    def picture(world: World, camera: Camera, seed: Array, samples: Array) -> Array:
+    def picture(shot: Shot) -> Array:
+        seed, samples = jnp.asarray(shot.seed).astype(jnp.uint32), jnp.asarray(shot.samples).astype(jnp.int32)
+
         def tile_mean(tile: Array) -> Array:
             def add_job(number: Array, total: Array) -> Array:
-                first = number * MOST_JOB_SAMPLES
+                start = number * MOST_JOB_SAMPLES
                 job = Job(
-                    plan.width, plan.height, seed, tile, tiles, first, jnp.minimum(samples - first, MOST_JOB_SAMPLES)
+                    plan.width, plan.height, seed, tile, tiles, start, jnp.minimum(samples - start, MOST_JOB_SAMPLES)
                 )
-                return total + trace(world, camera, job, plan.lanes, plan.slots)
+                return total + trace(shot.setup, job, plan.lanes, plan.slots)
 
             jobs = (samples + MOST_JOB_SAMPLES - 1) // MOST_JOB_SAMPLES
             return lax.fori_loop(0, jobs, add_job, jnp.zeros((3, plan.slots), jnp.float32)) / samples
 
         return plan.develop(lax.map(tile_mean, jnp.arange(tiles, dtype=jnp.int32)))
 
-    return picture(world, camera, jnp.asarray(seed).astype(jnp.uint32), jnp.asarray(samples).astype(jnp.int32))
+    def shot(number: Array) -> Shot:
+        return jax.tree.map(lambda shared, own: shared if own is None else own[number], first, differences)
+
+    return lax.map(lambda number: picture(shot(number)), jnp.arange(count))
 
 
-def _on_threads(
-    world: World, camera: Camera, seed: int, samples: int, plan: Plan, device: Any, progress: Progress | None
-) -> Array:
+def _on_threads(shots: Sequence[Shot], plan: Plan, device: Any, progress: Progress | None) -> list[np.ndarray]:
     """XLA runs one loop on one core, so each core gets calls of its own."""
     tiles = plan.tiles(plan.threads)
-    film = [(np.zeros((3, plan.slots), np.float32), 0)] * tiles  # each tile's sum and its samples
-    blank = Job(plan.width, plan.height, seed, 0, tiles, 0, 0)
+    blank = (np.zeros((3, plan.slots), np.float32), 0)
+    films = [[blank] * tiles for _ in shots]  # each tile's sum and its samples
 
-    def run(job: Job) -> np.ndarray:
-        arrays = replace(jax.tree.map(lambda n: np.int32(n % 2**31), job), seed=np.uint32(seed))
+    def run(task: _Task) -> np.ndarray:
+        shot, (tile, first, count) = shots[task.shot], map(np.int32, task[1:])
+        job = Job(
+            np.int32(plan.width), np.int32(plan.height), np.uint32(shot.seed), tile, np.int32(tiles), first, count
+        )
         with jax.default_device(device):
-            return np.asarray(trace(world, camera, arrays, plan.lanes, plan.slots))
+            return np.asarray(trace(shot.setup, job, plan.lanes, plan.slots))
 
-    def picture() -> Array:
-        return jax.device_put(plan.develop(np.stack([total / max(count, 1) for total, count in film])))
+    def picture(film: list[tuple[np.ndarray, int]]) -> np.ndarray:
+        return plan.develop(np.stack([total / max(count, 1) for total, count in film]))
 
-    run(blank)  # compile once, not once for each thread
+    run(_Task(0, 0, 0, 0))  # compile once, not once for each thread
     if progress:
         progress(0)
-    jobs = (
-        replace(blank, tile=t, first_sample=first, samples=n)
-        for first, n in _passes(samples, plan)
-        for t in range(tiles)
+    tasks = (
+        _Task(number, tile, *span)
+        for number, shot in enumerate(shots)
+        for span in _passes(int(shot.samples), plan)
+        for tile in range(tiles)
     )
     try:
-        for job, light in _in_order(run, jobs, plan.threads):
-            total, count = film[int(job.tile)]
-            film[int(job.tile)] = total + light, count + int(job.samples)
+        for task, light in _in_order(run, tasks, plan.threads):
+            total, count = films[task.shot][task.tile]
+            films[task.shot][task.tile] = total + light, count + task.samples
             if progress:
-                progress(int(job.pixels * job.samples))
+                progress(len(range(task.tile, plan.pixels, tiles)) * task.samples)
     except KeyboardInterrupt:
-        if not any(count for _, count in film):
+        if len(shots) > 1 or not films[0][0][1]:
             raise
-        raise Interrupted(picture(), min(count for _, count in film)) from None
-    return picture()
+        raise Interrupted(picture(films[0]), min(count for _, count in films[0])) from None
+    return [picture(film) for film in films]
+
+
+class _Task(NamedTuple):
+    shot: int
+    tile: int
+    first_sample: int
+    samples: int
 
 
 def _passes(samples: int, plan: Plan) -> Iterator[tuple[int, int]]:
@@ -147,12 +170,12 @@ def _passes(samples: int, plan: Plan) -> Iterator[tuple[int, int]]:
         first += count
 
 
-def _in_order(run: Callable[[Job], np.ndarray], jobs: Iterator[Job], threads: int) -> Iterator[tuple[Job, np.ndarray]]:
-    """Like `Executor.map`, but it looks only a little ahead, so memory is the same for any number of jobs."""
+def _in_order(run: Callable[[T], R], tasks: Iterator[T], threads: int) -> Iterator[tuple[T, R]]:
+    """Like `Executor.map`, but it looks only a little ahead, so memory is the same for any number of tasks."""
     pool, pending = ThreadPoolExecutor(threads), deque()
     try:
-        for job in jobs:
-            pending.append(pool.submit(lambda job: (job, run(job)), job))
+        for task in tasks:
+            pending.append(pool.submit(lambda task: (task, run(task)), task))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:

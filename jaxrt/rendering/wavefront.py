@@ -4,12 +4,13 @@ A lane takes a run of one pixel's samples, and starts the next sample the moment
 few steps all lanes add their light to the film, and those that have finished take new runs.
 """
 
-import dataclasses
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxrt.camera.thin_lens import Camera
@@ -17,10 +18,17 @@ from jaxrt.core.fusion import fused, one_kernel
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ZERO, Pair, Ray, Vec
 from jaxrt.sampling.sobol import Sampler, pixel_key
-from jaxrt.scene.world import World
-from jaxrt.transport.path import Path, step
+from jaxrt.scene.world import Colors, World
+from jaxrt.transport.path import Path, recolored_step, step
 
-Count = Array | int
+Count = Array | np.integer | int
+
+
+@record
+class Setup:
+    world: World
+    camera: Camera
+    recolor: Colors | None = None  # a change of `world.colors`: trace the derivative along it, not the light
 
 
 @record
@@ -56,10 +64,11 @@ class _Lane:
     path: Path  # one with no bounces yet is still to be launched
     sample: Array
     radiance: Vec
+    tint: Vec | None  # the derivative of the path's throughput along `Setup.recolor`
 
 
 @partial(jax.jit, static_argnames=("lanes", "slots"))
-def trace(world: World, camera: Camera, job: Job, lanes: int, slots: int) -> Array:
+def trace(setup: Setup, job: Job, lanes: int, slots: int) -> Array:
     """The sum of the job's samples for each of its pixels: (3, slots), padded with zeros."""
     run_length, steps = _pace(job, lanes)
     runs = job.pixels * ((job.samples + run_length - 1) // run_length)
@@ -73,14 +82,14 @@ def trace(world: World, camera: Camera, job: Job, lanes: int, slots: int) -> Arr
         centre = (x.astype(jnp.float32) - _middle(job.width), _middle(job.height) - y.astype(jnp.float32))
         return _Run(slot, centre, pixel_key(jnp.asarray(job.seed), pixel), end), first
 
-    advance = jax.vmap(fused(partial(_advance, world, camera)))
+    advance = jax.vmap(fused(partial(_advance, setup)))
 
     @one_kernel
     def refill_and_advance(run: _Run, lane: _Lane, taken: Array) -> tuple[_Run, _Lane, Array]:
         idle = lane.sample >= run.end
         queue = jnp.cumsum(idle, dtype=jnp.int32)
         run, sample = select(idle, take_run(taken + queue - 1), (run, lane.sample))
-        lane = _Lane(lane.path, sample, _filled(ZERO, lanes))
+        lane = replace(lane, sample=sample, radiance=_filled(ZERO, lanes))
         lane = lax.fori_loop(0, steps, lambda _, lane: advance(run, lane), lane)
         return run, lane, jnp.minimum(taken + queue[-1], runs)
 
@@ -94,19 +103,24 @@ def trace(world: World, camera: Camera, job: Job, lanes: int, slots: int) -> Arr
         return (taken < runs) | (lane.sample < run.end).any()
 
     run = _Run(*_filled((0, (0.0, 0.0), jnp.uint32(0), 0), lanes))
-    lane = _Lane(*_filled((Path.start(Ray(ZERO, ZERO), 0.0), 0, ZERO), lanes))
+    lane = _Lane(*_filled((Path.start(Ray(ZERO, ZERO), 0.0), 0, ZERO, setup.recolor and ZERO), lanes))
     *_, film = lax.while_loop(unfinished, turn, (run, lane, jnp.int32(0), _filled(ZERO, slots)))
     return jnp.stack([film.x, film.y, film.z])
 
 
-def _advance(world: World, camera: Camera, run: _Run, lane: _Lane) -> _Lane:
+def _advance(setup: Setup, run: _Run, lane: _Lane) -> _Lane:
     sampler, busy = Sampler(run.key, lane.sample), lane.sample < run.end
-    launched = Path.start(*camera.launch(run.pixel, sampler.pair(0), sampler.pair(1)))
-    path, goes_on, radiance = step(world, select(lane.path.bounces == 0, launched, lane.path), sampler)
+    launched = Path.start(*setup.camera.launch(run.pixel, sampler))
+    path, tint = select(lane.path.bounces == 0, (launched, lane.tint and ZERO), (lane.path, lane.tint))
+    if setup.recolor and tint:
+        path, goes_on, radiance, tint = recolored_step(setup.world, setup.recolor, path, tint, sampler)
+    else:
+        path, goes_on, radiance = step(setup.world, path, sampler)
     return _Lane(
-        dataclasses.replace(path, bounces=jnp.where(busy & goes_on, path.bounces, 0)),
+        replace(path, bounces=jnp.where(busy & goes_on, path.bounces, 0)),
         jnp.where(busy & ~goes_on, lane.sample + 1, lane.sample),
         select(busy, lane.radiance + radiance, lane.radiance),
+        tint,
     )
 
 

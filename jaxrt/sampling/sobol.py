@@ -7,6 +7,7 @@ number uniform and the estimate unbiased.
 """
 
 from functools import cache
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +31,11 @@ def mix(x: Array) -> Array:
 
 def pixel_key(seed: Array, pixel: Array) -> Array:
     return mix(mix(pixel.astype(u32)) + mix(seed.astype(u32) + GOLDEN))
+
+
+def fork(seed: Any) -> Any:
+    """A seed unrelated to this one and to its neighbours. A concrete one stays on the host."""
+    return mix(seed.astype(u32).reshape(1) ^ u32(0xB5297A4D))[0]
 
 
 @record

@@ -1,14 +1,19 @@
 """Everything that a path can meet. A part that the scene lacks is None, and is never traced."""
 
+from dataclasses import replace
+
 from jax import Array
 
 from jaxrt.core.record import record, static
 from jaxrt.core.tables import take
+from jaxrt.core.vector import Vec
 from jaxrt.geometry.aggregate import Aggregate, Hit
 from jaxrt.scene.bsdfs import Surface
 from jaxrt.scene.light_set import LightSet
 from jaxrt.scene.materials import Materials
 from jaxrt.scene.sky import Sky
+
+Colors = tuple[Vec, Vec]  # each material's colour, and its checker's other one
 
 
 @record
@@ -32,3 +37,14 @@ class World:
     lights: LightSet | None
     sky: Sky | None
     max_bounces: Array
+
+    @property
+    def colors(self) -> Colors:
+        assert self.objects
+        return self.objects.materials.color, self.objects.materials.checker.odd
+
+    def with_colors(self, colors: Colors) -> "World":
+        assert self.objects
+        old = self.objects.materials
+        new = replace(old, color=colors[0], checker=replace(old.checker, odd=colors[1]))
+        return replace(self, objects=replace(self.objects, materials=new))

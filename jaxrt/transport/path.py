@@ -3,6 +3,7 @@
 import dataclasses
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -12,7 +13,7 @@ from jaxrt.geometry.aggregate import Hit
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.scene.bsdfs import Glass, Surface
 from jaxrt.scene.light_set import LightSet
-from jaxrt.scene.world import Objects, World
+from jaxrt.scene.world import Colors, Objects, World
 
 # Roulette starts once a path carries less than this, and keeps survivors at this level.
 ROULETTE_LEVEL = 0.3
@@ -60,6 +61,23 @@ def step(world: World, path: Path, sampler: Sampler) -> tuple[Path, Array, Vec]:
         radiance, path = radiance + direct, dataclasses.replace(path, light_total=light_total)
     scattered, survives = _scatter(objects, path, vertex, u_lobe, u_scatter, u_roulette)
     return scattered, scatters & survives, radiance * path.throughput * path.gain
+
+
+def recolored_step(
+    world: World, recolor: Colors, path: Path, tint: Vec, sampler: Sampler
+) -> tuple[Path, Array, Vec, Vec]:
+    """`step`, but with the derivative of the light along `recolor`. `tint`, in and out, is the throughput's."""
+
+    def linear_part(colors: Colors, throughput: Vec) -> tuple[tuple[Vec, Vec], tuple[Path, Array]]:
+        scattered, goes_on, radiance = step(
+            world.with_colors(colors), dataclasses.replace(path, throughput=throughput), sampler
+        )
+        return (radiance, scattered.throughput), (scattered, goes_on)
+
+    _, (radiance, tint), (scattered, goes_on) = jax.jvp(
+        linear_part, (world.colors, path.throughput), (recolor, tint), has_aux=True
+    )
+    return scattered, goes_on, radiance, tint
 
 
 @record

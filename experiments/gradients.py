@@ -1,0 +1,90 @@
+"""Our lens derivatives beside finite differences and plain autodiff; and what they cost.
+
+python experiments/gradients.py
+"""
+
+import timeit
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from common import APERTURE, FOCUS, save, small_scenes
+from matplotlib.figure import Figure
+
+import jaxrt
+from jaxrt.api.pictures import pictures
+
+SAMPLES = 2048
+STEPS = {
+    "focus_distance": 0.01,
+    "aperture": 0.04,
+    "f_number": 0.04,
+    "vfov": 0.002,
+    "focal_length_mm": 0.002,
+}  # relative
+
+
+def other_form(scene: jaxrt.Scene) -> jaxrt.Scene:
+    """Much the same lens, in the form that the scene does not use."""
+    camera, (width, height) = scene.to_dict()["camera"], scene.film.size
+    if "vfov" in camera:
+        sensor = 200 * np.tan(np.radians(camera["vfov"] / 2)) * width / height
+        lens = {"focal_length_mm": 100, "f_number": 0.1 / camera["aperture"], "sensor_width_mm": sensor}
+    else:
+        vfov = 2 * np.degrees(np.arctan(18 * height / width / camera["focal_length_mm"]))
+        lens = {"vfov": vfov, "aperture": camera["focal_length_mm"] / 1000 / camera["f_number"]}
+    return scene.replace({"camera": {key: camera[key] for key in ("position", "look_at", "focus_distance")} | lens})
+
+
+def ours_and_differences(scene: jaxrt.Scene, name: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    value = scene.to_dict()["camera"][name]
+
+    def render(x: float, seed: int = 0) -> jax.Array:
+        return jaxrt.render(scene.replace({f"camera.{name}": x}), SAMPLES, seed)
+
+    h = value * STEPS[name]
+    differences = [np.asarray(render(value + h, seed) - render(value - h, seed)) / (2 * h) for seed in (1, 2)]
+    return np.asarray(jax.jacfwd(render)(value)), differences
+
+
+def through_the_rays(scene: jaxrt.Scene, name: str) -> np.ndarray:
+    """What JAX finds without our rule. Only this reaches past the public interface, which always applies it."""
+    value = scene.to_dict()["camera"][name]
+    return np.asarray(jax.jacfwd(lambda x: pictures([scene.replace({f"camera.{name}": x}).values], 16, [0])[0])(value))
+
+
+def cost(scene: jaxrt.Scene) -> float:
+    """Of a picture and a gradient of two values, in plain renders."""
+    camera = scene.to_dict()["camera"]
+
+    def loss(x: jax.Array) -> jax.Array:
+        return (jaxrt.render(scene.replace({FOCUS: x[0], APERTURE: x[1]}), 256) ** 2).sum()
+
+    both = partial(jax.value_and_grad(loss), jnp.array([camera["focus_distance"], camera["aperture"]]))
+    times = [min(timeit.repeat(f, number=1, repeat=4)) for f in (both, partial(jaxrt.render, scene, 256))]
+    return times[0] / times[1]
+
+
+if __name__ == "__main__":
+    figure = Figure(figsize=(10, 5.2), layout="constrained")
+    panels = dict(zip(("focus_distance", "aperture"), figure.subplots(2, 3), strict=True))
+    print(f"| Scene | {' | '.join(STEPS)} | Cost |\n{'|---' * (len(STEPS) + 2)}|")
+    for title, scene in small_scenes().items():
+        forms, slopes = (scene, other_form(scene)), []
+        for name in STEPS:
+            form = next(form for form in forms if name in form.to_dict()["camera"])
+            ours, (a, b) = ours_and_differences(form, name)
+            slopes.append((ours * (a + b)).sum() / (2 * a * b).sum())  # two seeds, so that noise does not flatten it
+            if title == "flat_spheres" and name in panels:
+                images = {
+                    "jaxrt": ours,
+                    "finite differences": (a + b) / 2,
+                    "plain autodiff": through_the_rays(form, name),
+                }
+                for axes, (label, image) in zip(panels[name], images.items(), strict=True):
+                    axes.imshow(image.mean(2), cmap="RdBu_r", vmin=-abs(ours).max(), vmax=abs(ours).max())
+                    axes.set(title=f"{name}: {label}", xticks=[], yticks=[])
+        graphics = next(form for form in forms if "aperture" in form.to_dict()["camera"])
+        print(f"| {title} | {' | '.join(f'{slope:.3f}' for slope in slopes)} | {cost(graphics):.1f} |", flush=True)
+    save(figure, "gradients")

@@ -1,0 +1,71 @@
+"""The rule by which JAX differentiates a picture: explicit derivative pictures, never the traced rays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_derivatives import SymbolicZero
+
+from jaxrt.api.pictures import derivatives, pictures
+from jaxrt.assemble import Values
+from jaxrt.config.keys import DIFFERENTIABLE, role
+from jaxrt.core.record import is_traced
+from jaxrt.errors import Fault, InputError
+
+
+def differentiable_picture(values: Values, samples: Any, seed: Any) -> Array:
+    tracers, rebuild = _split((values, samples, seed))
+
+    @jax.custom_jvp
+    def picture(tracers: dict[Any, Array]) -> Array:
+        values, samples, seed = rebuild(tracers)
+        return jnp.asarray(pictures([values], samples, [seed])[0])
+
+    def rule(primals: tuple[dict[Any, Array]], tangents: tuple[dict[Any, Any]]) -> tuple[Array, Array]:
+        moving = {_key(name): t for name, t in tangents[0].items() if _moves(t)}
+        if refused := [key for key in moving if not role(key)]:
+            raise InputError(
+                *(Fault(f"has no derivative; jaxrt computes those of {DIFFERENTIABLE}", key) for key in refused)
+            )
+
+        @jax.custom_jvp
+        def slopes(tracers: dict[Any, Array]) -> dict[str, Any]:
+            values, samples, seed = rebuild(tracers)
+            return derivatives(values, list(moving), samples, seed)
+
+        @slopes.defjvp
+        def refuse(*_: Any) -> Any:
+            cause = "has no second derivative; for Gauss-Newton, multiply Jacobians from two different seeds"
+            raise InputError(*(Fault(cause, key) for key in moving))
+
+        image = picture(*primals)
+        return image, sum((slope * moving[key] for key, slope in slopes(*primals).items()), jnp.zeros_like(image))
+
+    picture.defjvp(rule, symbolic_zeros=True)
+    return picture(tracers)
+
+
+def _split(tree: Any) -> tuple[dict[Any, Array], Callable[[dict[Any, Array]], Any]]:
+    """A tree's tracers by place, and a way to put others there. Concrete leaves stay NumPy, and float64."""
+    paths, structure = jax.tree.flatten_with_path(tree)
+    places = [(number, getattr(path[-1], "key", "")) for number, (path, _) in enumerate(paths)]
+    leaves = dict(zip(places, (leaf for _, leaf in paths), strict=True))
+    tracers = {place: leaf for place, leaf in leaves.items() if is_traced(leaf)}
+    constants = {place: leaf for place, leaf in leaves.items() if place not in tracers}
+
+    def rebuild(given: dict[Any, Array]) -> Any:
+        merged = [(constants | given)[place] for place in places]
+        return jax.tree.unflatten(structure, [leaf if is_traced(leaf) else np.asarray(leaf) for leaf in merged])
+
+    return tracers, rebuild
+
+
+def _key(place: tuple[int, str]) -> str:
+    return place[1] or "the scene as a whole (differentiate values that go in through scene.replace)"
+
+
+def _moves(tangent: Any) -> bool:
+    return not isinstance(tangent, SymbolicZero) and tangent.dtype != jax.dtypes.float0

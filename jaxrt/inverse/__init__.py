@@ -1,0 +1,1 @@
+"""Fitting a scene's values to pictures, with error bars."""

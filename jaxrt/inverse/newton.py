@@ -1,0 +1,99 @@
+"""One Gauss-Newton step, and how far it can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxrt.config.keys import Role, role
+from jaxrt.inverse.objective import Objective, channel_sum, significance
+
+LONGEST_STEP = 0.5  # in each parameter's unit
+EVIDENCE = 4.0  # standard errors by which a direction's curvature must exceed zero
+FLATTEST = 1e-4  # curvature, relative to that of a parameter on its own
+
+
+@dataclass(frozen=True)
+class Step:
+    start: np.ndarray
+    end: np.ndarray
+    halves: np.ndarray  # the two renders at `start`
+    samples: int
+    error: np.ndarray  # each coordinate's standard error at `end`
+    own_error: np.ndarray  # the part of it that more samples would remove
+    flat: list[np.ndarray]  # for each direction that does not change the picture, which coordinates it moves
+
+
+def newton_step(
+    objective: Objective,
+    point: np.ndarray,
+    samples: int,
+    seeds: Sequence[np.uint32],
+    active: np.ndarray | None = None,
+    smoothing: float = 0.0,
+) -> Step:
+    """Only `active` coordinates move. `smoothing`, in pixels, hides the detail that a far start would trip on."""
+    parameters = objective.parameters
+    active = np.ones(len(point), bool) if active is None else active
+    [halves] = objective.renders([point], samples, seeds)
+    residuals = objective.residuals(halves)
+    # Noise in the Jacobian only multiplies the residual, so it needs fewer samples as that shrinks.
+    each = min(samples // 2, max(samples // 8, 16))
+    jacobians = np.array([objective.jacobian(point, active, each, seed) for seed in seeds])
+    if smoothing:
+        residuals = np.array([objective.blur(half, smoothing) for half in residuals])
+        jacobians = np.array([[objective.blur(column, smoothing) for column in half] for half in jacobians])
+    jacobian, residual = jacobians.mean(0), residuals.mean(0)
+    gradient = _block_products(jacobian, residual).sum(1)
+
+    inverse, flat = _inverse_curvature(jacobians)
+    move, here = inverse @ gradient, point[active]
+    loose = ~((here <= parameters.low[active]) & (move < 0) | (here >= parameters.high[active]) & (move > 0))
+    if not loose.all():  # hold what presses on a bound, and solve for the rest
+        move = np.zeros_like(move)
+        move[loose] = _inverse_curvature(jacobians[:, loose])[0] @ gradient[loose] if loose.any() else 0
+    # The picture is linear in a light's strength, so that step needs no limit.
+    limited = np.array([role(p.key) is not Role.STRENGTH for p in parameters.items])[active]
+    move /= max((abs(move) / parameters.units(point)[active] * limited).max() / LONGEST_STEP, 1)
+
+    def error(*terms: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """A sandwich estimate over blocks: it needs neither the right weights nor independent pixels."""
+        return spread(np.sqrt(sum(((inverse @ _block_products(*term)) ** 2).sum(1) for term in terms)))
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        full = np.zeros(len(point), values.dtype)
+        full[active] = values
+        return full
+
+    remaining = residual - np.tensordot(move.astype(np.float32), jacobian, 1)
+    return Step(
+        start=point,
+        end=np.clip(point + spread(move), parameters.low, parameters.high),
+        halves=halves,
+        samples=samples,
+        error=error((jacobian, remaining)),
+        own_error=error((jacobian, (residuals[0] - residuals[1]) / 2), ((jacobians[0] - jacobians[1]) / 2, remaining)),
+        flat=[spread(moved) for moved in flat],
+    )
+
+
+def _block_products(columns: np.ndarray, image: np.ndarray) -> np.ndarray:
+    return np.einsum("kbpc,bpc->kb", columns, image).astype(float)
+
+
+def _inverse_curvature(jacobians: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The inverse of JᵀJ over the directions in which it is clearly positive; and the other directions."""
+    a, b = jacobians.reshape(2, jacobians.shape[1], -1).astype(float)
+    scale = np.sqrt(np.einsum("kn,kn->k", a, a) + np.einsum("kn,kn->k", b, b)) / np.sqrt(2)
+    scale[scale == 0] = 1
+    product = np.einsum("kn,ln->kl", a, b) / np.outer(scale, scale)
+    inverse, flat = np.zeros_like(product), []
+    curvatures, directions = np.linalg.eigh((product + product.T) / 2)
+    for curvature, direction in zip(curvatures, directions.T, strict=True):
+        along = direction / scale
+        terms = channel_sum((np.einsum("k,kn->n", along, a) * np.einsum("k,kn->n", along, b)).reshape(-1, 3))
+        if curvature > FLATTEST and significance(terms) > EVIDENCE:
+            inverse += np.outer(along, along) / curvature
+        else:
+            flat.append(abs(direction) > 0.2)
+    return inverse, flat

@@ -1,0 +1,125 @@
+"""The weighted squared error between renders and targets, estimated without bias.
+
+Whatever is squared is rendered twice, with independent samples, and the two are multiplied: a
+render's own noise then adds nothing on average. Pixels of all views lie in one array of shape
+(blocks, pixels, 3); the blocks are squares, within which a target's noise may be correlated.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+from scipy import ndimage, optimize
+
+from jaxrt.api.pictures import derivatives, pictures
+from jaxrt.assemble import Values
+from jaxrt.inverse.parameters import Parameters
+from jaxrt.inverse.views import Observation
+
+BLOCK = 8
+MOST_AT_ONCE = 2**22  # numbers, in the pictures that are rendered together
+
+
+class Objective:
+    def __init__(self, observations: Sequence[Observation], parameters: Parameters, seed: int) -> None:
+        self.observations, self.parameters = observations, parameters
+        self.target = self.pack([o.picture.linear for o in observations])
+        self.valid = self.pack([o.picture.valid for o in observations])
+        self._quantum = self._blur_valid(self.pack([o.picture.quantum for o in observations]) ** 2, 1)
+        self.root_weight = self.valid / np.sqrt(self._relative_variance(self._blur_valid(self.target, 2)))
+        self._random = np.random.default_rng(seed)
+
+    def new_seeds(self) -> list[np.uint32]:
+        return list(self._random.integers(2**32, size=2, dtype=np.uint32))
+
+    def renders(self, points: Sequence[np.ndarray], samples: int, seeds: Sequence[np.uint32]) -> Iterator[np.ndarray]:
+        """For each point, two renders with half of the samples each."""
+        size = max(MOST_AT_ONCE // self.target.size, 1)
+        for batch in (points[i : i + size] for i in range(0, len(points), size)):
+            views = [
+                pictures([self.values(o, point) for point in batch], samples // 2, seeds) for o in self.observations
+            ]
+            packed = [self.pack(images) for images in zip(*views, strict=True)]
+            yield from np.reshape(packed, (len(batch), 2, *self.target.shape))
+
+    def jacobian(self, point: np.ndarray, active: np.ndarray, samples: int, seed: np.uint32) -> np.ndarray:
+        """The weighted derivative by each active coordinate."""
+        chosen = [(p, x) for p, x, used in zip(self.parameters.items, point, active, strict=True) if used]
+        keys = list(dict.fromkeys(p.key for p, _ in chosen))
+        views = [derivatives(self.values(o, point), keys, samples, seed) for o in self.observations]
+        packed = {key: self.pack([view[key] for view in views]) * self.root_weight for key in keys}
+        channels = {None: np.ones(3), **dict(enumerate(np.eye(3)))}
+        return np.array([packed[p.key] * (p.slope(x) * channels[p.channel]).astype(np.float32) for p, x in chosen])
+
+    def residuals(self, halves: np.ndarray) -> np.ndarray:
+        return (self.target - halves) * self.root_weight
+
+    def pixel_losses(self, halves: np.ndarray) -> np.ndarray:
+        """They add up to the mean weighted squared error."""
+        a, b = self.residuals(halves)
+        return channel_sum(a * b) / self.valid.sum()
+
+    def reweight(self, halves: np.ndarray) -> None:
+        """Weight each pixel by the inverse of its residual's variance, for renders with new seeds.
+
+        The variance is a sum of a few smooth terms: read noise, shot noise, relative error, Monte Carlo
+        noise and quantisation. Only their sizes come from the residuals, since a weight that followed
+        its own pixel's noise would bias the fit.
+        """
+        level, squares = self.blur(halves.mean(0), 1), (self.target - halves.mean(0)) ** 2
+        terms = np.array(
+            [np.ones_like(level), level, level**2, self.blur((halves[0] - halves[1]) ** 2, 2), self._quantum]
+        )
+        relative = self._relative_variance(level)
+        stride = max(int(self.valid.sum()) // 30_000, 1) * 3 + 1  # a sample of the pixels, from every channel
+        some = np.flatnonzero(self.valid)[::stride]
+        floor = relative * max(0.1 * float((squares / relative).ravel()[some].mean()), 1e-10)
+        rows, variance = terms.reshape(len(terms), -1)[:, some].astype(float), relative
+        for _ in range(3):
+            weighted = rows / variance.ravel()[some]
+            norms = np.linalg.norm(weighted, axis=1) + 1e-300
+            sizes = optimize.nnls(weighted.T / norms, (squares / variance).ravel()[some])[0] / norms
+            variance = np.einsum("t,t...->...", sizes.astype(np.float32), terms) + floor
+        self.root_weight = self.valid / np.sqrt(variance)
+
+    def pack(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        def blocks(image: np.ndarray) -> np.ndarray:
+            if any(padding := (-image.shape[0] % BLOCK, -image.shape[1] % BLOCK)):
+                image = np.pad(image, [(0, padding[0]), (0, padding[1]), (0, 0)])
+            return image.reshape(-1, BLOCK, image.shape[1] // BLOCK, BLOCK * 3).swapaxes(1, 2).reshape(-1, BLOCK**2, 3)
+
+        return np.concatenate([blocks(image) for image in images])
+
+    def unpack(self, packed: np.ndarray) -> list[np.ndarray]:
+        sizes = [o.picture.linear.shape[:2] for o in self.observations]
+        grids = [(-(-height // BLOCK), -(-width // BLOCK)) for height, width in sizes]
+        parts = np.split(packed, list(accumulate(rows * columns for rows, columns in grids[:-1])))
+        return [
+            part.reshape(rows, columns, BLOCK, BLOCK * 3).swapaxes(1, 2).reshape(rows * BLOCK, -1, 3)[:height, :width]
+            for part, (rows, columns), (height, width) in zip(parts, grids, sizes, strict=True)
+        ]
+
+    def blur(self, packed: np.ndarray, sigma: float) -> np.ndarray:
+        return self.pack(
+            [ndimage.gaussian_filter(image, (sigma, sigma, 0), truncate=3) for image in self.unpack(packed)]
+        )
+
+    def _blur_valid(self, packed: np.ndarray, sigma: float) -> np.ndarray:
+        return self.blur(packed * self.valid, sigma) / np.maximum(self.blur(self.valid.astype(np.float32), sigma), 1e-6)
+
+    def _relative_variance(self, level: np.ndarray) -> np.ndarray:
+        """Errors in proportion to brightness, down to a fraction of the picture's mean."""
+        return level**2 + (0.3 * float(abs(self.target[self.valid]).mean()) or 1.0) ** 2
+
+    def values(self, observation: Observation, point: np.ndarray) -> Values:
+        return observation.scene.values.changed({key: np.array(v) for key, v in self.parameters.values(point).items()})
+
+
+def channel_sum(array: np.ndarray) -> np.ndarray:
+    return array[..., 0] + array[..., 1] + array[..., 2]
+
+
+def significance(terms: np.ndarray) -> float:
+    """A sum, in units of the noise that it would have if its terms were independent with mean zero."""
+    terms = terms.astype(float)
+    return float(terms.sum() / (np.sqrt((terms**2).sum()) or 1))

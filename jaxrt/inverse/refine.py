@@ -1,0 +1,81 @@
+"""Follows each valley down, with more samples as it closes in, until one is left and is known well enough."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jaxrt.inverse.newton import Step, newton_step
+from jaxrt.inverse.objective import Objective, significance
+
+TOLERANCE = 1e-3  # in each parameter's unit: no more samples are spent below this error
+NEARBY = 0.03  # a step this short has found its valley's floor, and two points this close share one
+EVIDENCE = 5.0  # standard errors by which a valley must be worse to be given up
+PATIENCE = 4  # steps that a worse valley gets to improve in
+MOST_STEPS = 12  # at one sample count
+
+
+@dataclass
+class Descent:
+    points: list[np.ndarray]
+    samples: list[int] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)  # at each point but the last, as weighted at the time
+
+
+@dataclass(frozen=True)
+class Outcome:
+    descent: Descent
+    step: Step  # its last
+    rivals: list[np.ndarray]  # other valleys that could not be told from it
+    converged: bool
+
+
+def refine(
+    objective: Objective, starts: Sequence[np.ndarray], samples: int, most_samples: int, report: Callable[[Step], None]
+) -> Outcome:
+    descents, taken = [Descent([start]) for start in starts], 0
+    while True:
+        seeds, taken = objective.new_seeds(), taken + 1
+        steps = [newton_step(objective, descent.points[-1], samples, seeds) for descent in descents]
+        losses = [objective.pixel_losses(step.halves) for step in steps]
+        for descent, step, loss in zip(descents, steps, losses, strict=True):
+            descent.points.append(step.end)
+            descent.samples.append(samples)
+            descent.losses.append(float(loss.sum()))
+
+        best, *others = sorted(range(len(steps)), key=lambda i: descents[i].losses[-1])
+        kept = [best]
+        for i in others:
+            stuck = _settled(objective, steps[i], NEARBY) or len(descents[i].samples) >= PATIENCE
+            beaten = stuck and significance(losses[i] - losses[best]) > EVIDENCE
+            if not beaten and not any(_close(objective, steps[k], steps[i].end, NEARBY) for k in kept):
+                kept.append(i)
+        descents, steps = [descents[i] for i in kept], [steps[i] for i in kept]
+        step = steps[0]
+        report(step)
+
+        arrived, tired = all(_settled(objective, s, NEARBY) for s in steps), taken >= MOST_STEPS
+        enough = samples >= most_samples or (len(steps) == 1 and _precise(objective, step))
+        converged = _settled(objective, step, TOLERANCE)
+        if enough and (tired or (arrived and converged and len(descents[0].samples) > 1)):
+            return Outcome(descents[0], step, [s.end for s in steps[1:]], converged)
+        if arrived or tired:
+            objective.reweight(step.halves)
+            if not enough:
+                samples, taken = min(4 * samples, most_samples), 0
+
+
+def _close(objective: Objective, step: Step, point: np.ndarray, fraction: float) -> bool:
+    return bool(
+        (abs(step.end - point) <= np.maximum(3 * step.error, fraction * objective.parameters.units(point))).all()
+    )
+
+
+def _settled(objective: Objective, step: Step, fraction: float) -> bool:
+    return _close(objective, step, step.start, fraction)
+
+
+def _precise(objective: Objective, step: Step) -> bool:
+    """Whether the renders' noise is small, either beside the target's or in itself."""
+    allowed = np.maximum(0.6 * step.error, TOLERANCE * objective.parameters.units(step.end))
+    return not step.flat and bool((step.own_error <= allowed).all())

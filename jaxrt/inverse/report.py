@@ -1,0 +1,92 @@
+"""A fit's folder: result.json and its plots."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxrt.inverse.parameters import APERTURES, FOCUS
+from jaxrt.inverse.result import Comparison, FitResult
+from jaxrt.io.files import atomic
+from jaxrt.io.tone import to_display
+
+RESULT = "result.json"
+
+
+def write_report(result: FitResult, folder: Path) -> None:
+    with atomic(folder / RESULT) as file:
+        file.write(json.dumps(result.to_json(), indent=2, allow_nan=False).encode() + b"\n")
+    figures = {"convergence": _convergence(result), "comparison": _comparison(result.views)}
+    if result.landscape:
+        figures["landscape"] = _landscape(result)
+    for name, figure in figures.items():
+        with atomic(folder / f"{name}.png") as file:
+            figure.savefig(file, format="png", dpi=110)
+
+
+def _path(result: FitResult, key: str) -> np.ndarray:
+    return np.array([*(step["values"][key] for step in result.history), result.values[key]])
+
+
+def _convergence(result: FitResult) -> Figure:
+    figure = Figure(figsize=(7, 1.8 * (len(result.values) + 1)), layout="constrained")
+    *panels, last = figure.subplots(len(result.values) + 1, sharex=True)
+    for axes, (key, value) in zip(panels, result.values.items(), strict=True):
+        path = _path(result, key)
+        channels = zip(np.atleast_2d(path.T), np.atleast_1d(value), np.atleast_1d(result.stderr[key]), strict=True)
+        for (line, end, error), color in zip(channels, "rgb" if path.ndim > 1 else "k", strict=True):
+            axes.plot(line, "o-", color=color)
+            if np.isfinite(error):
+                axes.axhspan(end - 2 * error, end + 2 * error, color=color, alpha=0.15)
+        axes.set_title(f"{key}, ± 2 standard errors", loc="left", parse_math=False)
+    last.plot([step["samples"] for step in result.history], "ko-")
+    last.set(xlabel="step", yscale="log")
+    last.set_title("samples per pixel", loc="left")
+    last.xaxis.get_major_locator().set_params(integer=True)
+    return figure
+
+
+def _landscape(result: FitResult) -> Figure:
+    figure = Figure(figsize=(7, 5), layout="constrained")
+    axes, keys = figure.subplots(), [key for key in (FOCUS, *APERTURES) if key in result.values]
+    labels = ["1 / focus distance (1/m)" if key == FOCUS else f"log₁₀ {key}" for key in keys]
+
+    def along(key: str, values: Any) -> np.ndarray:
+        return 1 / np.array(values) if key == FOCUS else np.log10(values)
+
+    grid = [along(key, [point["values"][key] for point in result.landscape]) for key in keys]
+    path = [along(key, _path(result, key)) for key in keys]
+    losses = np.array([point["loss"] for point in result.landscape])
+    losses = np.log10(losses - losses.min() + 0.01 * (np.ptp(losses) or 1))
+    shade = "log₁₀ of the error above its least"
+    if len(keys) == 2:
+        rows = len(np.unique(grid[0]))
+        if rows > 1:
+            figure.colorbar(axes.contourf(*(a.reshape(rows, -1) for a in (*grid, losses)), 24), label=shade)
+        axes.plot(*grid, "k.", markersize=3, label="searched")
+        axes.plot(*path, "o-", color="tab:red", markersize=4, label="steps")
+        axes.plot(path[0][-1], path[1][-1], "w*", markersize=14, markeredgecolor="k", label="result")
+    else:
+        axes.plot(grid[0], losses, "k.-", label="searched")
+        order = np.argsort(grid[0])
+        axes.plot(path[0], np.interp(path[0], grid[0][order], losses[order]), "o-", color="tab:red", label="steps")
+    axes.set(xlabel=labels[0], ylabel=[*labels, shade][1])
+    axes.legend()
+    return figure
+
+
+def _comparison(views: list[Comparison]) -> Figure:
+    heights = [4 * view.target.shape[0] / view.target.shape[1] + 0.4 for view in views]
+    figure = Figure(figsize=(13, min(sum(heights), 200)), layout="constrained")
+    for row, view in zip(figure.subplots(len(views), 3, squeeze=False), views, strict=True):
+        residual = np.ma.masked_array(view.target - view.fitted, ~view.used).mean(axis=2)
+        limit = np.quantile(abs(residual.compressed()), 0.999) or 1
+        row[0].imshow(to_display(view.target, view.tonemap))
+        row[1].imshow(to_display(view.fitted, view.tonemap))
+        row[2].set_facecolor("0.3")
+        figure.colorbar(row[2].imshow(residual, cmap="RdBu_r", vmin=-limit, vmax=limit), ax=row[2], shrink=0.8)
+        for axes, title in zip(row, ("target", "fit", "target − fit (grey is masked)"), strict=True):
+            axes.set(title=title, xticks=[], yticks=[])
+    return figure

@@ -1,0 +1,91 @@
+"""What a fit found, and whether the pictures could determine it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jaxrt.inverse.parameters import Parameters
+from jaxrt.inverse.refine import Outcome
+
+FORMAT = 1
+VAGUEST = 0.2  # a standard error, in a parameter's unit, past which its value says nothing
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One view's pictures, each (height, width, 3) and linear."""
+
+    target: np.ndarray
+    fitted: np.ndarray
+    used: np.ndarray  # False where clipped or masked
+    tonemap: str
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """`values` and `stderr` are by key: a float, or a list of three for a colour."""
+
+    values: dict[str, Any]
+    stderr: dict[str, Any]  # infinite for a value that the pictures leave open
+    reasons: list[str]  # why the pictures do not determine the answer
+    notes: list[str]
+    history: list[dict[str, Any]] = field(repr=False)  # values, samples and loss at each step of the winning descent
+    landscape: list[dict[str, Any]] = field(repr=False)  # values and loss at each point of the global search
+    views: list[Comparison] = field(repr=False)
+
+    @property
+    def identifiable(self) -> bool:
+        return not self.reasons
+
+    def to_json(self) -> dict[str, Any]:
+        """The contents of result.json. JSON has no infinity, so that is null."""
+        names = ("values", "stderr", "identifiable", "reasons", "notes", "history")
+        return {"format": FORMAT} | {name: _finite(getattr(self, name)) for name in names}
+
+    def __str__(self) -> str:
+        lines = [f"{key} = {_shown(value, 5)} ± {_shown(self.stderr[key], 2)}" for key, value in self.values.items()]
+        return "\n".join([*lines, *(f"not identifiable: {reason}" for reason in self.reasons), *self.notes])
+
+
+def verdict(parameters: Parameters, outcome: Outcome) -> tuple[np.ndarray, list[str], list[str]]:
+    """Each coordinate's standard error; the reasons to distrust the answer; and other notes."""
+    step, reasons = outcome.step, []
+
+    def named(chosen: np.ndarray) -> list[str]:
+        return list(dict.fromkeys(p.key for p, moved in zip(parameters.items, chosen, strict=True) if moved))
+
+    errors = step.error.copy()
+    for moved in step.flat:
+        errors[moved] = math.inf
+    for keys in dict.fromkeys(tuple(named(moved)) for moved in step.flat):
+        if len(keys) == 1:
+            reasons.append(f"{keys[0]} has no measurable effect on the picture")
+        else:
+            hint = (
+                " (blur at one depth is not enough: show several)" if all(k.startswith("camera.") for k in keys) else ""
+            )
+            reasons.append(f"{' and '.join(keys)} can change together without changing the picture{hint}")
+    vague = np.isfinite(errors) & (errors > VAGUEST * parameters.units(step.end))
+    reasons += [f"{key} changes the picture too little, beside its noise" for key in named(vague)]
+    if not step.flat:
+        for rival in outcome.rivals:
+            other = ", ".join(f"{key} = {_shown(value, 4)}" for key, value in parameters.values(rival).items())
+            reasons.append(f"another answer fits as well: {other}")
+    if not outcome.converged:
+        reasons.append("the steps did not settle; the scene may not match the picture")
+    at_bound = (step.end <= parameters.low) | (step.end >= parameters.high)
+    return errors, reasons, [f"{key} ended at a bound" for key in named(at_bound)]
+
+
+def _shown(value: Any, digits: int) -> str:
+    return f"[{', '.join(_shown(v, digits) for v in value)}]" if isinstance(value, list) else f"{value:.{digits}g}"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,89 @@
+"""The global search over focus and aperture.
+
+The error has false valleys: a scene all behind the focus imitates one all in front of it. So the
+search tries focuses across the scene's depths, each with a ladder of apertures, and keeps every valley.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxrt.assemble import build_camera
+from jaxrt.inverse.objective import Objective
+from jaxrt.inverse.parameters import APERTURES, FOCUS
+
+MOST_VALLEYS = 3
+RUNGS = 5
+
+
+@dataclass(frozen=True)
+class Landscape:
+    points: np.ndarray  # (focuses, apertures, coordinates)
+    losses: np.ndarray  # (focuses, apertures)
+
+    def valleys(self) -> list[np.ndarray]:
+        """The lowest points of the error's profile over focus, best first."""
+        floors = [_floor(points, losses) for points, losses in zip(self.points, self.losses, strict=True)]
+        profile = np.array([np.inf, *(loss for _, loss in floors), np.inf])
+        lowest = np.flatnonzero((profile[1:-1] < profile[:-2]) & (profile[1:-1] <= profile[2:]))
+        return [floors[i][0] for i in sorted(lowest, key=lambda i: floors[i][1])[:MOST_VALLEYS]]
+
+
+def search(objective: Objective, point: np.ndarray, vergences: np.ndarray, samples: int) -> Landscape:
+    """`vergences` are 1 / depth for what the camera sees. `point` gives all but the focus and aperture."""
+    parameters = objective.parameters
+    focus, aperture = parameters.index(FOCUS), parameters.index(*APERTURES)
+    focuses = [None]
+    if focus is not None:
+        near, count = np.quantile(vergences, 0.99), 9 if aperture is not None else 25
+        spaced = [*np.linspace(0, 1.3 * near, count), 2 * near, 4 * near]
+        focuses = _thinned(
+            np.clip(
+                [*spaced, *np.quantile(vergences, [0.1, 0.3, 0.5, 0.7]), point[focus]],
+                parameters.low[focus],
+                parameters.high[focus],
+            )
+        )
+    side = min(objective.observations[0].scene.film.size)
+    blurs = [None] if aperture is None else np.geomspace(1, max(side / 5, 4), RUNGS + (side > 300))
+    points = np.array(
+        [[lens_point(objective, point, vergences, vergence, blur) for blur in blurs] for vergence in focuses]
+    )
+    renders = objective.renders(list(points.reshape(-1, len(point))), samples, objective.new_seeds())
+    return Landscape(points, np.reshape([objective.pixel_losses(halves).sum() for halves in renders], points.shape[:2]))
+
+
+def lens_point(
+    objective: Objective, point: np.ndarray, vergences: np.ndarray, vergence: float | None, blur: float | None
+) -> np.ndarray:
+    """`point` with this focus and, for a typical blur of this many pixels, its aperture; where those are free."""
+    parameters, point = objective.parameters, point.copy()
+    focus, aperture = parameters.index(FOCUS), parameters.index(*APERTURES)
+    if focus is not None and vergence is not None:
+        point[focus] = np.clip(vergence, parameters.low[focus], parameters.high[focus])
+    if aperture is not None and blur is not None:
+        point[aperture] = 0.0
+        lens = build_camera(objective.values(objective.observations[0], point))
+        defocus = max(np.sqrt(np.mean((vergences - lens.vergence) ** 2)), 0.05 * vergences.mean())
+        widening = np.log(blur * lens.pitch / (2 * lens.radius * defocus))
+        point[aperture] = -widening if parameters.items[aperture].key == "camera.f_number" else widening
+    return np.clip(point, parameters.low, parameters.high)
+
+
+def _thinned(values: np.ndarray) -> list[float]:
+    """In order, less those so near their neighbour that noise between them would pass for a valley."""
+    kept = [float(values.min())]
+    for value in np.sort(values):
+        if value > 1.05 * kept[-1]:
+            kept.append(float(value))
+    return kept
+
+
+def _floor(points: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, float]:
+    """The lowest point along a ladder, by a parabola through the best rung and its neighbours."""
+    best = int(losses.argmin())
+    if not 0 < best < len(losses) - 1:
+        return points[best], losses[best]
+    before, at, after = losses[best - 1 : best + 2]
+    shift = (before - after) / (2 * (before - 2 * at + after))
+    return points[best] + shift * (points[best + 1] - points[best - 1]) / 2, at - shift * (before - after) / 4

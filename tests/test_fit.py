@@ -1,0 +1,167 @@
+import json
+
+import numpy as np
+import pytest
+from helpers import command, diffuse, emissive, floor, picture, quad, scene, sphere
+from PIL import Image
+
+import jaxrt
+
+FOCUS, APERTURE = LENS = ["camera.focus_distance", "camera.aperture"]
+FLAT = jaxrt.load("example:flat_spheres")
+TARGET = picture(FLAT, 1024, seed=7)
+LOST = FLAT.replace({FOCUS: 9, APERTURE: 0.05})
+
+
+def assert_found(result, focus=3, aperture=0.2):
+    assert result.identifiable, result.reasons
+    assert result.values[FOCUS] == pytest.approx(focus, rel=0.01)
+    assert result.values[APERTURE] == pytest.approx(aperture, rel=0.02)
+
+
+@pytest.mark.parametrize(("focus", "aperture"), [(0.6, 0.6), (21, 0.02), (np.inf, 0)])
+def test_from_any_start(focus, aperture):
+    assert_found(jaxrt.fit(FLAT.replace({FOCUS: focus, APERTURE: aperture}), TARGET, LENS))
+
+
+@pytest.mark.parametrize("focus", [1.4, 7])
+def test_a_focus_outside_the_scenes_depths(focus):
+    assert_found(jaxrt.fit(LOST, picture(FLAT.replace({FOCUS: focus}), 1024), LENS), focus)
+
+
+def test_error_bars_match_the_scatter():
+    small, scores = FLAT.replace({"film.scale": 0.5}), []
+    clean = picture(small, 4096)
+    for seed in range(16):
+        result = jaxrt.fit(small, clean + np.random.default_rng(seed).normal(0, 0.03, clean.shape), LENS, seed=seed)
+        scores += [(result.values[key] - truth) / result.stderr[key] for key, truth in zip(LENS, (3, 0.2), strict=True)]
+    assert 0.65 < np.sqrt(np.mean(np.square(scores))) < 1.4
+
+
+@pytest.mark.parametrize(
+    ("name", "curve"), [("a.png", "aces"), ("a.jpg", "reinhard"), ("a.png", "none"), ("a.exr", "aces")]
+)
+def test_files_fit_as_well_as_arrays(tmp_path, name, curve):
+    jaxrt.save(TARGET, tmp_path / name, curve)  # with no curve, two of the three spheres clip
+    assert_found(jaxrt.fit(LOST, tmp_path / name, LENS))
+
+
+def test_a_mask_hides_what_the_scene_lacks():
+    spoiled, mask = TARGET.copy(), np.ones(TARGET.shape[:2], bool)
+    spoiled[:48, 60:], mask[:48, 60:] = np.roll(TARGET, 3, axis=1)[:48, 60:], False
+    spoiled[70, 3] = np.nan
+    assert_found(jaxrt.fit(LOST, spoiled, LENS, mask=mask))
+
+
+def test_lens_field_of_view_and_strength_together():
+    lamp = "objects.far.material.radiance"
+    result = jaxrt.fit(LOST.replace({"camera.vfov": 35, lamp: 0.3}), TARGET, [*LENS, "camera.vfov", lamp])
+    assert_found(result)
+    assert result.values["camera.vfov"] == pytest.approx(30, rel=1e-3)
+    assert result.values[lamp] == pytest.approx([2] * 3, rel=5e-3)
+
+
+def test_a_focal_stack_shares_its_f_number():
+    camera = {
+        "position": [0, 0, 0],
+        "look_at": [0, 0, -1],
+        "focal_length_mm": 200,
+        "f_number": 1,
+        "sensor_width_mm": 150,
+    }
+    photo = FLAT.replace({"camera": camera, "film.scale": 0.5})
+    views = [jaxrt.View(picture(photo.replace({FOCUS: s}), 512), {FOCUS: s}) for s in (2, 5)]
+    result = jaxrt.fit(photo.replace({"camera.f_number": 16, "film.scale": 1}), views, ["camera.f_number"])
+    assert result.values["camera.f_number"] == pytest.approx(1, rel=0.02)
+
+
+def test_bounds_hold_and_are_noted():
+    result = jaxrt.fit(LOST, TARGET, LENS, bounds={APERTURE: (0.01, 0.15)}, max_samples=64)
+    assert result.values[APERTURE] == pytest.approx(0.15)
+    assert result.notes == ["camera.aperture ended at a bound"]
+
+
+CARD = scene(
+    [quad([-0.6, -0.5, 0], [1.2, 0.2, 0], [0, 1, 0], emissive(1))],
+    {"aperture": 0.4, "focus_distance": 3},
+    size=(64, 64),
+)
+
+
+@pytest.mark.parametrize(
+    ("truth", "free", "reason"),
+    [
+        (CARD, LENS, "can change together"),
+        (CARD, [FOCUS], "another answer fits as well"),
+        (CARD.replace({APERTURE: 0}), [FOCUS], "no measurable effect"),
+    ],
+)
+def test_one_flat_card_cannot_determine_the_lens(truth, free, reason):
+    result = jaxrt.fit(truth, picture(truth, 512, seed=3), free, max_samples=256)
+    assert not result.identifiable
+    assert reason in result.reasons[0]
+    json.dumps(result.to_json(), allow_nan=False)
+
+
+def test_a_colour_alone_is_found_but_not_with_the_light_on_it():
+    sun = {"sun": {"type": "directional", "direction": [0, -1, 0], "irradiance": 3}}
+    lit = scene([floor(diffuse([0.7, 0.3, 0])), sphere([0, 1, 0], 1, diffuse(0))], {"position": [0, 3, 4]}, lights=sun)
+    color, target = "objects.o0.material.color", picture(lit, 1024)
+    assert jaxrt.fit(lit.replace({color: 0.05}), target, [color]).values[color] == pytest.approx(
+        [0.7, 0.3, 0], abs=0.005
+    )
+    assert not jaxrt.fit(lit, target, [color, "lights.sun.irradiance"], max_samples=64).identifiable
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"free": ["camera.apertur"]}, "did you mean 'camera.aperture'"),
+        ({"free": ["objects.near.radius"]}, "objects.near.radius: cannot be fitted"),
+        ({"free": []}, "free"),
+        ({"bounds": {FOCUS: (5, 1)}}, "low below high"),
+        ({"bounds": {"camera.vfov": (1, 5)}}, "is not free"),
+        ({"target": TARGET[:50]}, "not the shape of the film"),
+        ({"target": np.full((96, 128, 3), 255, np.uint8)}, "every pixel is clipped"),
+        ({"target": "missing.png"}, "missing.png: No such file"),
+        ({"target": [jaxrt.View(TARGET, {FOCUS: 2})]}, "all views share it"),
+        ({"mask": np.ones((3, 4))}, "mask: is 4 × 3"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(jaxrt.InputError, match=message):
+        jaxrt.fit(FLAT, **{"target": TARGET, "free": LENS} | arguments)
+
+
+FIT_FILE = """\
+scene: scenes/start.json
+free: [camera.focus_distance, camera.aperture]
+views:
+  - target: shot.png
+    mask: mask.png
+    set: {camera.vfov: 30}
+"""
+
+
+def test_the_command_writes_its_folder(tmp_path):
+    (tmp_path / "scenes").mkdir()
+    (tmp_path / "scenes/start.json").write_text(json.dumps(LOST.replace({"camera.vfov": 50}).to_dict()))
+    (tmp_path / "fit.yaml").write_text(FIT_FILE)
+    jaxrt.save(TARGET, tmp_path / "shot.png")
+    Image.fromarray(np.indices((96, 128))[0] > 9).save(tmp_path / "mask.png")
+    assert command("fit", tmp_path / "fit.yaml", "-o", tmp_path / "out").returncode == 0
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "result.json",
+        "convergence.png",
+        "landscape.png",
+        "comparison.png",
+    }
+    result = json.loads((tmp_path / "out/result.json").read_text())
+    assert result["identifiable"] is True
+    assert result["values"] == pytest.approx({FOCUS: 3, APERTURE: 0.2}, rel=0.01)
+    assert 0 < result["stderr"][FOCUS] < 0.03
+
+    (tmp_path / "fit.yaml").write_text(FIT_FILE.replace("camera.aperture", "camera.aperure"))
+    checked = command("check", tmp_path / "fit.yaml")
+    assert checked.returncode == 2
+    assert "fit.yaml:2: camera.aperure" in checked.stderr
