@@ -114,7 +114,7 @@ def test_checker_starts_even_at_the_quads_corner():
     board = quad(
         [-4, -4, 0], [8, 0, 0], [0, 8, 0], diffuse({"type": "checker", "even": 1, "odd": 0.25, "scale": [4, 2]})
     )
-    image = picture(scene([board], {"vfov": 90}, size=(4, 4), environment=UNIT_SKY))
+    image = picture(scene([board], {"vfov": 90}, size=(4, 4), environment=UNIT_SKY), 1024)
     np.testing.assert_allclose(image[..., 0], [[0.25, 1] * 2] * 2 + [[1, 0.25] * 2] * 2, atol=1e-3)
 
 

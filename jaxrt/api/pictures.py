@@ -38,7 +38,7 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
         if (kind := role(key)) is Role.LENS:
             parts, change = _parts(values, key), _lens_change(values, key)
             share = (samples + len(parts) - 1) // len(parts)
-            own = [Shot(Setup(world, Probe(lens, change, np.int32(part))), seed, share) for part in parts]
+            own = [Shot(Setup(world, Probe(lens, change, part)), seed, share) for part in parts]
         elif kind is Role.STRENGTH:  # light is linear: the derivative is this light alone, at unit strength
             alone = {k: np.full(3, float(k == key)) for k in values.layout.slots if role(k) is Role.STRENGTH}
             own = [Shot(Setup(build_world(values.changed(alone)), lens), seed, samples)]

@@ -9,7 +9,7 @@ class Role(Enum):
     STRENGTH = auto()
 
 
-_ROLES = (
+_ROLES: dict[str, Role] = (
     dict.fromkeys(("focus_distance", "aperture", "f_number", "vfov", "focal_length_mm", "sensor_width_mm"), Role.LENS)
     | dict.fromkeys(("color", "even", "odd"), Role.COLOR)
     | dict.fromkeys(("radiance", "intensity", "irradiance", "bottom", "top"), Role.STRENGTH)

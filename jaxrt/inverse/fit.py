@@ -59,7 +59,7 @@ def fit(
     if parameters.index(FOCUS, *APERTURES) is not None:
         found = search(objective, starts[0], vergences, max(samples // 4, 2))
         grid = zip(found.points.reshape(-1, len(parameters.items)), found.losses.ravel(), strict=True)
-        starts, landscape = found.valleys(), [{"values": parameters.values(x), "loss": float(loss)} for x, loss in grid]
+        starts, landscape = found.starts(), [{"values": parameters.values(x), "loss": float(loss)} for x, loss in grid]
         say("search", starts[0])
     outcome = refine(objective, starts, samples, options.max_samples, lambda s: say(f"{s.samples} samples", s.end))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxrt.config.keys import Role, role
-from jaxrt.inverse.objective import Objective, channel_sum, significance
+from jaxrt.inverse.objective import Objective, channel_sum
 
 LONGEST_STEP = 0.5  # in each parameter's unit
 EVIDENCE = 4.0  # standard errors by which a direction's curvature must exceed zero
@@ -38,7 +38,7 @@ def newton_step(
     [halves] = objective.renders([point], samples, seeds)
     residuals = objective.residuals(halves)
     # Noise in the Jacobian only multiplies the residual, so it needs fewer samples as that shrinks.
-    each = min(samples // 2, max(samples // 8, 16))
+    each = max(samples // 8, min(samples, 16))
     jacobians = np.array([objective.jacobian(point, active, each, seed) for seed in seeds])
     if smoothing:
         residuals = np.array([objective.blur(half, smoothing) for half in residuals])
@@ -82,7 +82,7 @@ def _block_products(columns: np.ndarray, image: np.ndarray) -> np.ndarray:
 
 
 def _inverse_curvature(jacobians: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The inverse of JᵀJ over the directions in which it is clearly positive; and the other directions."""
+    """The inverse of JᵀJ, damped where noise hides it; and the directions in which it is not clearly positive."""
     a, b = jacobians.reshape(2, jacobians.shape[1], -1).astype(float)
     scale = np.sqrt(np.einsum("kn,kn->k", a, a) + np.einsum("kn,kn->k", b, b)) / np.sqrt(2)
     scale[scale == 0] = 1
@@ -92,8 +92,8 @@ def _inverse_curvature(jacobians: np.ndarray) -> tuple[np.ndarray, list[np.ndarr
     for curvature, direction in zip(curvatures, directions.T, strict=True):
         along = direction / scale
         terms = channel_sum((np.einsum("k,kn->n", along, a) * np.einsum("k,kn->n", along, b)).reshape(-1, 3))
-        if curvature > FLATTEST and significance(terms) > EVIDENCE:
-            inverse += np.outer(along, along) / curvature
-        else:
+        noise = np.sqrt((terms**2).sum())
+        inverse += np.outer(along, along) / max(curvature, 2 * noise, FLATTEST)
+        if curvature < max(EVIDENCE * noise, FLATTEST):
             flat.append(abs(direction) > 0.2)
     return inverse, flat

@@ -46,7 +46,8 @@ def refine(
         best, *others = sorted(range(len(steps)), key=lambda i: descents[i].losses[-1])
         kept = [best]
         for i in others:
-            stuck = _settled(objective, steps[i], NEARBY) or len(descents[i].samples) >= PATIENCE
+            floored = _settled(objective, steps[i], NEARBY) and not steps[i].flat
+            stuck = floored or len(descents[i].samples) >= PATIENCE
             beaten = stuck and significance(losses[i] - losses[best]) > EVIDENCE
             if not beaten and not any(_close(objective, steps[k], steps[i].end, NEARBY) for k in kept):
                 kept.append(i)
@@ -67,7 +68,7 @@ def refine(
 
 def _close(objective: Objective, step: Step, point: np.ndarray, fraction: float) -> bool:
     return bool(
-        (abs(step.end - point) <= np.maximum(3 * step.error, fraction * objective.parameters.units(point))).all()
+        (abs(step.end - point) <= np.maximum(3 * step.own_error, fraction * objective.parameters.units(point))).all()
     )
 
 

@@ -21,12 +21,16 @@ class Landscape:
     points: np.ndarray  # (focuses, apertures, coordinates)
     losses: np.ndarray  # (focuses, apertures)
 
-    def valleys(self) -> list[np.ndarray]:
-        """The lowest points of the error's profile over focus, best first."""
+    def starts(self) -> list[np.ndarray]:
+        """The lowest points of the error's profile over focus, best first; and the best one's neighbours.
+
+        Just before and just behind an object are two valleys, which may both lie between those neighbours.
+        """
         floors = [_floor(points, losses) for points, losses in zip(self.points, self.losses, strict=True)]
         profile = np.array([np.inf, *(loss for _, loss in floors), np.inf])
         lowest = np.flatnonzero((profile[1:-1] < profile[:-2]) & (profile[1:-1] <= profile[2:]))
-        return [floors[i][0] for i in sorted(lowest, key=lambda i: floors[i][1])[:MOST_VALLEYS]]
+        rows = sorted(lowest, key=lambda i: floors[i][1])[:MOST_VALLEYS]
+        return [floors[i][0] for i in (*rows, rows[0] - 1, rows[0] + 1) if 0 <= i < len(floors)]
 
 
 def search(objective: Objective, point: np.ndarray, vergences: np.ndarray, samples: int) -> Landscape:

@@ -118,7 +118,7 @@ def _in_program(first: Shot, differences: Any, count: int, plan: Plan) -> Array:
 def _on_threads(shots: Sequence[Shot], plan: Plan, device: Any, progress: Progress | None) -> list[np.ndarray]:
     """XLA runs one loop on one core, so each core gets calls of its own."""
     tiles = plan.tiles(plan.threads)
-    blank = (np.zeros((3, plan.slots), np.float32), 0)
+    blank: tuple[np.ndarray, int] = (np.zeros((3, plan.slots), np.float32), 0)
     films = [[blank] * tiles for _ in shots]  # each tile's sum and its samples
 
     def run(task: _Task) -> np.ndarray:
