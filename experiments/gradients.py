@@ -13,7 +13,9 @@ from common import APERTURE, FOCUS, save, small_scenes
 from matplotlib.figure import Figure
 
 import jaxrt
-from jaxrt.api.pictures import pictures
+from jaxrt.assemble import build_camera, build_world
+from jaxrt.sampling.sobol import Sampler, pixel_key
+from jaxrt.transport.path import Path, step
 
 SAMPLES = 2048
 STEPS = {
@@ -49,9 +51,17 @@ def ours_and_differences(scene: jaxrt.Scene, name: str) -> tuple[np.ndarray, lis
 
 
 def through_the_rays(scene: jaxrt.Scene, name: str) -> np.ndarray:
-    """What JAX finds without our rule. Only this reaches past the public interface, which always applies it."""
-    value = scene.to_dict()["camera"][name]
-    return np.asarray(jax.jacfwd(lambda x: pictures([scene.replace({f"camera.{name}": x}).values], 16, [0])[0])(value))
+    """Autodiff of one traced ray in each pixel. This reaches past the public interface, which never does that."""
+    width, height = scene.film.size
+    y, x = jnp.indices((height, width)).reshape(2, -1)
+
+    def radiance(value: float, x: jax.Array, y: jax.Array) -> jax.Array:
+        values, sampler = scene.replace({f"camera.{name}": value}).values, Sampler(pixel_key(y, x), jnp.int32(0))
+        world, launched = build_world(values), build_camera(values).launch((x - width / 2, height / 2 - y), sampler)
+        return step(world, None, Path.start(world, *launched), sampler)[2].sum() / 3
+
+    slopes = jax.vmap(jax.jacfwd(radiance), (None, 0, 0))(scene.to_dict()["camera"][name], x, y)
+    return np.asarray(slopes).reshape(height, width, 1)
 
 
 def cost(scene: jaxrt.Scene) -> float:
