@@ -123,7 +123,7 @@ def test_no_index_wraps_in_the_last_tile_of_a_huge_render():
     corner = quad([1 - 2 / side, -2, 3], [1, 0, 0], [0, 1 + 2 / side, 0], emissive(1))
     values = scene([corner], {"vfov": 90}, size=(side, side)).values
     job = jax.tree.map(np.int32, Job(side, side, 0, side - 1, side, 2**30 - 16, 16))
-    film = np.asarray(trace(Setup(build_world(values), build_camera(values)), job, 256, side))
+    film = np.asarray(trace(Setup(build_world(values), build_camera(values)), None, job, 256, side))
     np.testing.assert_allclose(film[0], [0] * (side - 1) + [16], atol=1)
 
 

@@ -1,6 +1,6 @@
 """The light tables and the sky."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,13 @@ from jaxrt.scene.sky import Sky
 
 
 def build_lights(
-    values: Values, shapes: Sequence[schema.Shape], materials: Sequence[schema.Material]
-) -> LightSet | None:
-    """`shapes` and `materials` have an entry for each row of the geometry. A glowing plane is left to the BSDF."""
+    values: Values, by_name: Mapping[str, schema.Shape], materials: Sequence[schema.Material]
+) -> tuple[LightSet | None, list[str]]:
+    """The lights, and the dotted key of each. A glowing plane is left to the BSDF.
+
+    `by_name` and `materials` have an entry for each row of the geometry.
+    """
+    names, shapes = list(by_name), list(by_name.values())
     glowing = {i: m for i, m in enumerate(materials) if isinstance(m, schema.Emissive)}
     tables: list[lights.Light] = []
     lamps: tuple[int, ...] = ()
@@ -25,13 +29,14 @@ def build_lights(
         if rows := [i for i in glowing if isinstance(shapes[i], kind)]:
             tables.append(build(values, [shapes[i] for i in rows], [glowing[i] for i in rows]))
             lamps += tuple(rows)
-    colors = [glowing[i].radiance for i in lamps]
+    colors, keys = [glowing[i].radiance for i in lamps], [f"objects.{names[i]}" for i in lamps]
     for kind, build, color in _WITHOUT_SHAPE:
-        if specs := [light for light in values.spec.lights.values() if isinstance(light, kind)]:
-            tables.append(build(values, specs))
-            colors += [getattr(light, color) for light in specs]
+        if specs := {name: light for name, light in values.spec.lights.items() if isinstance(light, kind)}:
+            tables.append(build(values, list(specs.values())))
+            colors += [getattr(light, color) for light in specs.values()]
+            keys += [f"lights.{name}" for name in specs]
     if not colors:
-        return None
+        return None, []
     light_of_shape = np.full(len(shapes), -1)
     light_of_shape[list(lamps)] = range(len(lamps))
     shape_of_light = [*lamps, *[-1] * (len(colors) - len(lamps))]
@@ -42,7 +47,7 @@ def build_lights(
         shape_of_light=xp.asarray(shape_of_light),
         lamps=lamps,
         glowing=tuple(glowing),
-    )
+    ), keys
 
 
 def _spheres(values: Values, shapes: Sequence[Any], _: Sequence[schema.Emissive]) -> lights.SphereLight:

@@ -16,8 +16,8 @@ from jaxrt.scene.textures import Checker
 _BSDFS = {"metal": bsdfs.Metal, "glass": bsdfs.Glass, "plastic": bsdfs.Plastic}
 
 
-def build_materials(values: Values, used: Sequence[schema.Material]) -> tuple[Materials, np.ndarray]:
-    """The table, and the row of each of `used`."""
+def build_materials(values: Values, used: Sequence[schema.Material], casters: Sequence[schema.Material]) -> tuple[Materials, np.ndarray]:
+    """The table, and the row of each of `used`. Photons are aimed at `casters`."""
 
     def kind(material: schema.Material) -> bsdfs.BSDF | None:
         if isinstance(material, schema.Emissive):
@@ -36,14 +36,18 @@ def build_materials(values: Values, used: Sequence[schema.Material]) -> tuple[Ma
     ior = values.column((getattr(m, "ior", None) for m in rows), absent=1.5)
     scale = values.column((getattr(color, "scale", None) for color in colors), shape=(2,))
     odd = values.column((getattr(color, "odd", None) for color in colors), shape=(3,))
+    cast = set(map(id, casters))
     table = Materials(
         color=vec(values.column(getattr(color, "even", color) for color in colors)),
         alpha=xp.maximum(values.column(getattr(m, "roughness", None) for m in rows) ** 2, LEAST_ALPHA),
         ior=xp.where(abs(ior - 1) < 1e-4, 1 + 1e-4, ior),  # at exactly 1, refraction has no half vector
         mean_transmittance=_mean_transmittance(xp.maximum(ior, 1.0)),
         two_sided=xp.asarray([float(getattr(m, "two_sided", False)) for m in rows]),
+        dispersion=(ior - 1) / values.column((getattr(m, "abbe", None) for m in rows), absent=np.inf),
+        sharp=xp.asarray([float(m.type != "plastic" and id(m) in cast and getattr(kind(m), "rough", False)) for m in rows]),
         checker=Checker(vec(odd), scale[:, 0], scale[:, 1]),
         checkered=tuple(i for i, color in enumerate(colors) if isinstance(color, schema.Checker)),
+        dispersive=any(getattr(m, "abbe", None) for m in rows),
         kinds=tuple(spans.items()),
         emissive=emissive,
     )

@@ -2,6 +2,7 @@
 
 from jaxrt.assemble.lights import build_lights, build_sky
 from jaxrt.assemble.materials import build_materials
+from jaxrt.assemble.photons import build_photon_source
 from jaxrt.assemble.shapes import build_boxes, build_planes, build_quads, build_spheres
 from jaxrt.assemble.values import Values, single_precision, xp
 from jaxrt.config import schema
@@ -23,23 +24,23 @@ _HANDICAP = {"emissive": 1 - TIE, "glass": 1 + TIE}
 def build_world(values: Values) -> World:
     spec, max_bounces = values.spec, values.count("render.max_bounces")
     if not spec.objects:
-        return single_precision(World(None, None, build_sky(values), max_bounces))
+        return single_precision(World(None, None, build_sky(values), None, max_bounces))
 
-    def material(shape: schema.Shape) -> schema.Material:
-        return spec.materials[shape.material] if isinstance(shape.material, str) else shape.material
-
-    shapes: list[schema.Shape] = []
+    shapes: dict[str, schema.Shape] = {}
     tables: list[Shape] = []
     for kind, build in _BUILDERS.items():
-        if specs := [shape for shape in spec.objects.values() if isinstance(shape, kind)]:
-            tables.append(build(values, specs))
-            shapes += specs
-    used = [material(shape) for shape in shapes]
-    materials, material_of_shape = build_materials(values, used)
+        if specs := {name: shape for name, shape in spec.objects.items() if isinstance(shape, kind)}:
+            tables.append(build(values, list(specs.values())))
+            shapes |= specs
+    used = [spec.material_of(shape) for shape in shapes.values()]
+    casters = values.layout.caustics.casters if values.layout.caustics else ()
+    materials, material_of_shape = build_materials(values, used, [spec.material_of(shapes[name]) for name in casters])
     objects = Objects(
         geometry=Aggregate(Catalog(tuple(tables)), xp.asarray([_HANDICAP.get(m.type, 1.0) for m in used])),
         materials=materials,
         material_of_shape=xp.asarray(material_of_shape),
         textured=tuple(i for i, m in enumerate(used) if isinstance(getattr(m, "color", None), schema.Checker)),
     )
-    return single_precision(World(objects, build_lights(values, shapes, used), build_sky(values), max_bounces))
+    lights, light_keys = build_lights(values, shapes, used)
+    photons = build_photon_source(values, shapes, light_keys)
+    return single_precision(World(objects, lights, build_sky(values), photons, max_bounces))

@@ -21,7 +21,7 @@ from jaxrt.camera.thin_lens import FILM, LENS, SPARE, ThinLens
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import Pair, Ray, Real
 from jaxrt.sampling.sobol import Sampler
-from jaxrt.sampling.warps import polar_disc
+from jaxrt.sampling.warps import choose, polar_disc
 
 LOW_EDGE, HIGH_EDGE, BETWEEN_EDGES, RIM, DISC = range(5)
 SHIFT = (LOW_EDGE, HIGH_EDGE)  # enough where all rays through one lens point drift alike
@@ -50,9 +50,8 @@ class Probe:
         corners = ((pixel[0] - 0.5, pixel[1] - 0.5), (pixel[0] + 0.5, pixel[1] + 0.5))
         speed_x, speed_y = (abs(a) + abs(b) for a, b in zip(*(self._drift(c, point) for c in corners), strict=True))
         chance_x = jnp.where(speed_x + speed_y > 0, speed_x / (speed_x + speed_y), 0.5)
-        along_x = u[0] < chance_x
-        start, chance = select(along_x, (0.0, chance_x), (chance_x, 1 - chance_x))
-        half_width = kernel.sample_half_width(jnp.minimum((u[0] - start) / chance, 1 - 2.0**-24))
+        along_x, u = choose(chance_x, u)
+        half_width, chance = kernel.sample_half_width(u[0]), jnp.where(along_x, chance_x, 1 - chance_x)
         between = self.part == BETWEEN_EDGES
         side = jnp.where(between, 2 * u_between - 1, jnp.where(self.part == LOW_EDGE, -1.0, 1.0))
         along, across = side * half_width, kernel.sample(u[1])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrt.config.caustics import Caustics, plan_caustics
 from jaxrt.config.model import Model
 from jaxrt.config.schema import Film, SceneSpec
 
@@ -33,6 +34,7 @@ class Layout:
     skeleton: SceneSpec = field(compare=False, repr=False)  # with a Slot in place of each number
     slots: Mapping[str, Slot] = field(compare=False, repr=False)
     rough: frozenset[str]  # the roughness keys that are above 0
+    caustics: Caustics | None
 
     def __repr__(self) -> str:
         return f"Layout({len(self.skeleton.objects)} objects, {len(self.slots)} keys)"
@@ -64,7 +66,7 @@ def split(spec: SceneSpec) -> tuple[Layout, np.ndarray, dict[str, Any]]:
 
     skeleton = strip(spec, "")
     rough = frozenset(key for key, slot in slots.items() if key.endswith(".roughness") and numbers[slot.start] > 0)
-    return Layout(repr((words, list(slots))), skeleton, slots, rough), np.array(numbers), counts
+    return Layout(repr((words, list(slots))), skeleton, slots, rough, plan_caustics(spec)), np.array(numbers), counts
 
 
 def join(layout: Layout, numbers: np.ndarray, counts: Mapping[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from jaxrt.config.model import (
 )
 from jaxrt.errors import suggestion
 
-MOST_SIDE, MOST_PIXELS = 2**15, 2**27
+MOST_SIDE, MOST_PIXELS, MOST_PHOTONS = 2**15, 2**27, 2**23
 MOST_SAMPLES, MOST_SEED, MOST_BOUNCES, MOST_LANES = 2**30, 2**32 - 1, 10_000, 2**22
 
 
@@ -110,6 +110,10 @@ class Render(Model):
     max_bounces: Annotated[int, number(0, MOST_BOUNCES, whole=True)] = 8
     caustics: Annotated[Literal["auto", "on", "off"], BeforeValidator(_on_or_off)] = "auto"
     lanes: Annotated[int | None, number(1, MOST_LANES, whole=True)] = None
+    photons: Annotated[int | None, number(1, MOST_PHOTONS, whole=True)] = None
+    photon_radius: Annotated[float | None, number(SMALLEST)] = None
+    photon_kernel: Literal["epanechnikov", "cone", "box"] = "epanechnikov"
+    photon_map: Literal["caustic", "global"] = "caustic"
 
 
 class Checker(Model):
@@ -139,6 +143,7 @@ class Glass(Model):
     color: Color = (1.0, 1.0, 1.0)
     ior: Ior = 1.5
     roughness: Fraction = 0.0
+    abbe: Annotated[float | None, number(2, math.inf)] = None
 
 
 class Plastic(Model):
@@ -245,6 +250,9 @@ class SceneSpec(Model):
     objects: Named[Annotated[Shape, one_of(Sphere, Plane, Quad, Box)]]
     lights: Named[Annotated[Light, one_of(PointLight, SpotLight, DirectionalLight)]]
     environment: Annotated[ConstantSky | GradientSky | None, one_of(ConstantSky, GradientSky)] = None
+
+    def material_of(self, shape: Shape) -> Material:
+        return self.materials[shape.material] if isinstance(shape.material, str) else shape.material
 
 
 def validate_scene(document: Document) -> SceneSpec:

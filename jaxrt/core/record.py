@@ -24,6 +24,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def filled(values: T, size: int) -> T:
+    """Each leaf, repeated along a new axis."""
+    return jax.tree.map(lambda value: jnp.full(size, value, jnp.asarray(value).dtype), values)
+
+
 def select(mask: jax.Array | bool, chosen: T, otherwise: T) -> T:
     """`where`, leaf by leaf: the branch of vectorised code."""
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(mask, a, b), chosen, otherwise)

@@ -29,6 +29,11 @@ def row(table: T, index: Index) -> T:
     return jax.tree.map(lambda column: column.at[index].get(mode="clip", wrap_negative_indices=False), table)
 
 
+def read(column: Array, index: Array) -> Array:
+    """For an index that is known to be within the column."""
+    return column.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def take(table: T, index: Array, among: Sequence[int] | None = None) -> T:
     """One ray's row. Naming the rows that matter saves work; any other index gets some valid row."""
     among = range(length(table)) if among is None else among

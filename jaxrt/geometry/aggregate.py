@@ -22,6 +22,10 @@ class Hit:
     front: Array  # whether the ray met the front, or outside
     clearance: Array  # how far off the surface a ray must start for rounding not to put it back
 
+    @property
+    def outward(self) -> Vec:
+        return self.normal * jnp.where(self.front, 1.0, -1.0)
+
     def spawn_point(self, crosses: Array | bool = False) -> Vec:
         """Where a ray may leave from, on the side it arrived from or across the surface."""
         return self.point + self.normal * jnp.where(crosses, -self.clearance, self.clearance)

@@ -3,9 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -15,12 +16,14 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from jaxrt.core.record import is_traced, record
+from jaxrt.rendering.photon_pass import SAMPLES_PER_PASS, Photons, photon_pass
 from jaxrt.rendering.wavefront import Count, Job, Setup, trace
 
 CPU_LANES = 256  # their state stays in cache
 CPU_SLOTS_PER_LANE = 32
 MOST_LANES = 2**21
 MOST_JOB_SAMPLES = 256  # in each pixel; it bounds the wait for progress or Ctrl-C
+MOST_MAPS_AHEAD = 4
 FIRST_PASS = 2**22  # samples for each thread, about a second's work: then there is a whole picture to keep
 
 T = TypeVar("T")
@@ -96,18 +99,19 @@ def _in_program(first: Shot, differences: Any, count: int, plan: Plan) -> Array:
     def picture(shot: Shot) -> Array:
         seed, samples = jnp.asarray(shot.seed).astype(jnp.uint32), jnp.asarray(shot.samples).astype(jnp.int32)
 
-        def tile_mean(tile: Array) -> Array:
-            def add_job(number: Array, total: Array) -> Array:
-                start = number * MOST_JOB_SAMPLES
-                job = Job(
-                    plan.width, plan.height, seed, tile, tiles, start, jnp.minimum(samples - start, MOST_JOB_SAMPLES)
-                )
-                return total + trace(shot.setup, job, plan.lanes, plan.slots)
+        world, stride = shot.setup.world, SAMPLES_PER_PASS if shot.setup.world.photons else MOST_JOB_SAMPLES
 
-            jobs = (samples + MOST_JOB_SAMPLES - 1) // MOST_JOB_SAMPLES
-            return lax.fori_loop(0, jobs, add_job, jnp.zeros((3, plan.slots), jnp.float32)) / samples
+        def add_pass(number: Array, film: Array) -> Array:
+            photons = world.photons and photon_pass(world, shot.setup.recolor, seed, number, plan.lanes)
 
-        return plan.develop(lax.map(tile_mean, jnp.arange(tiles, dtype=jnp.int32)))
+            def light(tile: Array) -> Array:
+                span = number * stride, jnp.minimum(samples - number * stride, stride)
+                return trace(shot.setup, photons, Job(plan.width, plan.height, seed, tile, tiles, *span), plan.lanes, plan.slots)
+
+            return film + lax.map(light, jnp.arange(tiles, dtype=jnp.int32))
+
+        blank = jnp.zeros((tiles, 3, plan.slots), jnp.float32)
+        return plan.develop(lax.fori_loop(0, (samples + stride - 1) // stride, add_pass, blank) / samples)
 
     def shot(number: Array) -> Shot:
         return jax.tree.map(lambda shared, own: shared if own is None else own[number], first, differences)
@@ -121,67 +125,73 @@ def _on_threads(shots: Sequence[Shot], plan: Plan, device: Any, progress: Progre
     blank: tuple[np.ndarray, int] = (np.zeros((3, plan.slots), np.float32), 0)
     films = [[blank] * tiles for _ in shots]  # each tile's sum and its samples
 
-    def run(task: _Task) -> np.ndarray:
-        shot, (tile, first, count) = shots[task.shot], map(np.int32, task[1:])
-        job = Job(
-            np.int32(plan.width), np.int32(plan.height), np.uint32(shot.seed), tile, np.int32(tiles), first, count
-        )
+    def shoot(span: _Span) -> Photons | None:
+        shot = shots[span.shot]
+        if shot.setup.world.photons is None:
+            return None
+        number = np.int32(span.first // SAMPLES_PER_PASS)
         with jax.default_device(device):
-            return np.asarray(trace(shot.setup, job, plan.lanes, plan.slots))
+            return jax.block_until_ready(photon_pass(shot.setup.world, shot.setup.recolor, np.uint32(shot.seed), number, plan.lanes))
+
+    def run(task: tuple[_Span, Photons | None, int]) -> np.ndarray:
+        span, photons, tile = task
+        shot, size = shots[span.shot], map(np.int32, (plan.width, plan.height))
+        job = Job(*size, np.uint32(shot.seed), *map(np.int32, (tile, tiles, span.first, span.samples)))
+        with jax.default_device(device):
+            return np.asarray(trace(shot.setup, photons, job, plan.lanes, plan.slots))
 
     def picture(film: list[tuple[np.ndarray, int]]) -> np.ndarray:
         return plan.develop(np.stack([total / max(count, 1) for total, count in film]))
 
-    run(_Task(0, 0, 0, 0))  # compile once, not once for each thread
-    if progress:
-        progress(0)
-    tasks = (
-        _Task(number, tile, *span)
-        for number, shot in enumerate(shots)
-        for span in _passes(int(shot.samples), plan)
-        for tile in range(tiles)
-    )
+    spans = (_Span(number, *span) for number, shot in enumerate(shots) for span in _passes(shot, plan))
+    pool = ThreadPoolExecutor(plan.threads)
     try:
-        for task, light in _in_order(run, tasks, plan.threads):
-            total, count = films[task.shot][task.tile]
-            films[task.shot][task.tile] = total + light, count + task.samples
+        lit = _in_order(pool, shoot, spans, ahead=min(plan.threads, MOST_MAPS_AHEAD))
+        first = next(lit)
+        run((_Span(0, 0, 0), first[1], 0))  # compile once, not once for each thread
+        if progress:
+            progress(0)
+        tasks = ((span, photons, tile) for span, photons in chain([first], lit) for tile in range(tiles))
+        for (span, _, tile), light in _in_order(pool, run, tasks, ahead=2 * plan.threads):
+            total, count = films[span.shot][tile]
+            films[span.shot][tile] = total + light, count + span.samples
             if progress:
-                progress(len(range(task.tile, plan.pixels, tiles)) * task.samples)
+                progress(len(range(tile, plan.pixels, tiles)) * span.samples)
     except KeyboardInterrupt:
         if len(shots) > 1 or not films[0][0][1]:
             raise
         raise Interrupted(picture(films[0]), min(count for _, count in films[0])) from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
     return [picture(film) for film in films]
 
 
-class _Task(NamedTuple):
+class _Span(NamedTuple):
+    """A range of one shot's samples."""
+
     shot: int
-    tile: int
-    first_sample: int
+    first: int
     samples: int
 
 
-def _passes(samples: int, plan: Plan) -> Iterator[tuple[int, int]]:
-    """Ranges of samples that double in length, so that the whole picture sharpens together."""
-    first, opening = 0, 1 << (FIRST_PASS * plan.threads // plan.pixels // 2).bit_length()
+def _passes(shot: Shot, plan: Plan) -> Iterator[tuple[int, int]]:
+    """Ranges of samples that double in length, so that the whole picture sharpens together; or photon passes."""
+    first, samples, opening = 0, int(shot.samples), 1 << (FIRST_PASS * plan.threads // plan.pixels // 2).bit_length()
     while first < samples:
-        count = min(max(first, opening), MOST_JOB_SAMPLES, samples - first)
-        yield first, count
+        count = SAMPLES_PER_PASS if shot.setup.world.photons else min(max(first, opening), MOST_JOB_SAMPLES)
+        yield first, min(count, samples - first)
         first += count
 
 
-def _in_order(run: Callable[[T], R], tasks: Iterator[T], threads: int) -> Iterator[tuple[T, R]]:
+def _in_order(pool: Executor, run: Callable[[T], R], tasks: Iterator[T], ahead: int) -> Iterator[tuple[T, R]]:
     """Like `Executor.map`, but it looks only a little ahead, so memory is the same for any number of tasks."""
-    pool, pending = ThreadPoolExecutor(threads), deque()
-    try:
-        for task in tasks:
-            pending.append(pool.submit(lambda task: (task, run(task)), task))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
+    pending = deque()
+    for task in tasks:
+        pending.append(pool.submit(lambda task: (task, run(task)), task))
+        if len(pending) > ahead:
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    while pending:
+        yield pending.popleft().result()
 
 
 def _cores() -> int:

@@ -15,11 +15,13 @@ from jax import Array, lax
 
 from jaxrt.camera.thin_lens import Camera
 from jaxrt.core.fusion import fused, one_kernel
-from jaxrt.core.record import record, select
+from jaxrt.core.record import filled, record, select
 from jaxrt.core.vector import ZERO, Pair, Ray, Vec
+from jaxrt.rendering.photon_pass import Photons
 from jaxrt.sampling.sobol import Sampler, pixel_key
 from jaxrt.scene.world import Colors, World
-from jaxrt.transport.path import Path, recolored_step, step
+from jaxrt.transport.path import step
+from jaxrt.transport.vertex import Path, differentiate
 
 Count = Array | np.integer | int
 
@@ -68,7 +70,7 @@ class _Lane:
 
 
 @partial(jax.jit, static_argnames=("lanes", "slots"))
-def trace(setup: Setup, job: Job, lanes: int, slots: int) -> Array:
+def trace(setup: Setup, lit_by: Photons | None, job: Job, lanes: int, slots: int) -> Array:
     """The sum of the job's samples for each of its pixels: (3, slots), padded with zeros."""
     run_length, steps = _pace(job, lanes)
     runs = job.pixels * ((job.samples + run_length - 1) // run_length)
@@ -82,14 +84,14 @@ def trace(setup: Setup, job: Job, lanes: int, slots: int) -> Array:
         centre = (x.astype(jnp.float32) - _middle(job.width), _middle(job.height) - y.astype(jnp.float32))
         return _Run(slot, centre, pixel_key(jnp.asarray(job.seed), pixel), end), first
 
-    advance = jax.vmap(fused(partial(_advance, setup)))
+    advance = jax.vmap(fused(partial(_advance, setup, lit_by)))
 
     @one_kernel
     def refill_and_advance(run: _Run, lane: _Lane, taken: Array) -> tuple[_Run, _Lane, Array]:
         idle = lane.sample >= run.end
         queue = jnp.cumsum(idle, dtype=jnp.int32)
         run, sample = select(idle, take_run(taken + queue - 1), (run, lane.sample))
-        lane = replace(lane, sample=sample, radiance=_filled(ZERO, lanes))
+        lane = replace(lane, sample=sample, radiance=filled(ZERO, lanes))
         lane = lax.fori_loop(0, steps, lambda _, lane: advance(run, lane), lane)
         return run, lane, jnp.minimum(taken + queue[-1], runs)
 
@@ -102,20 +104,26 @@ def trace(setup: Setup, job: Job, lanes: int, slots: int) -> Array:
         run, lane, taken, _ = state
         return (taken < runs) | (lane.sample < run.end).any()
 
-    run = _Run(*_filled((0, (0.0, 0.0), jnp.uint32(0), 0), lanes))
-    lane = _Lane(*_filled((Path.start(Ray(ZERO, ZERO), 0.0), 0, ZERO, setup.recolor and ZERO), lanes))
-    *_, film = lax.while_loop(unfinished, turn, (run, lane, jnp.int32(0), _filled(ZERO, slots)))
+    run = _Run(*filled((0, (0.0, 0.0), jnp.uint32(0), 0), lanes))
+    lane = _Lane(*filled((Path.start(setup.world, Ray(ZERO, ZERO), 0.0), 0, ZERO, setup.recolor and ZERO), lanes))
+    *_, film = lax.while_loop(unfinished, turn, (run, lane, jnp.int32(0), filled(ZERO, slots)))
     return jnp.stack([film.x, film.y, film.z])
 
 
-def _advance(setup: Setup, run: _Run, lane: _Lane) -> _Lane:
+def _advance(setup: Setup, lit_by: Photons | None, run: _Run, lane: _Lane) -> _Lane:
     sampler, busy = Sampler(run.key, lane.sample), lane.sample < run.end
-    launched = Path.start(*setup.camera.launch(run.pixel, sampler))
+    world, (photons, photon_slopes) = setup.world, lit_by or (None, None)
+    launched = Path.start(world, *setup.camera.launch(run.pixel, sampler))
     path, tint = select(lane.path.bounces == 0, (launched, lane.tint and ZERO), (lane.path, lane.tint))
     if setup.recolor and tint:
-        path, goes_on, radiance, tint = recolored_step(setup.world, setup.recolor, path, tint, sampler)
+
+        def recolored(colors: tuple[Colors, Any], path: Path) -> tuple[Path, Array, Vec]:
+            return step(world.with_colors(colors[0]), photons and replace(photons, flux=colors[1]), path, sampler)
+
+        colors = world.colors, photons and photons.flux
+        path, goes_on, _, radiance, tint = differentiate(recolored, colors, (setup.recolor, photon_slopes), path, tint)
     else:
-        path, goes_on, radiance = step(setup.world, path, sampler)
+        path, goes_on, radiance = step(world, photons, path, sampler)
     return _Lane(
         replace(path, bounces=jnp.where(busy & goes_on, path.bounces, 0)),
         jnp.where(busy & ~goes_on, lane.sample + 1, lane.sample),
@@ -138,10 +146,6 @@ def _pace(job: Job, lanes: int) -> tuple[Array, Array]:
 
 def _middle(size: Count) -> Array:
     return jnp.float32(size - 1) / 2
-
-
-def _filled(values: Any, size: int) -> Any:
-    return jax.tree.map(lambda value: jnp.full(size, value, jnp.asarray(value).dtype), values)
 
 
 def _splat(plane: Array, slot: Array, light: Array) -> Array:

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 
 from jaxrt.core.record import record
+from jaxrt.core.tables import read
 from jaxrt.core.vector import Pair
 
 u32 = np.uint32
@@ -46,13 +47,13 @@ class Sampler:
     def pair(self, number: Array | int) -> Pair:
         """Two numbers in (0, 1), stratified together over any aligned power-of-two run of samples."""
         place = (number & PAIRS - 1) << BITS | self.index & 2**BITS - 1
-        point = jnp.asarray(_table()).at[place].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        point = read(jnp.asarray(_table()), place)
         block = jnp.where(number < PAIRS, self.index >> BITS, self.index).astype(u32)
         bits = point ^ mix(self.key + block * u32(0x632BE5AB) + jnp.asarray(number).astype(u32) * GOLDEN)
-        return _fraction(bits), _fraction(bits << 16 | bits >> 16)
+        return fraction(bits), fraction(bits << 16 | bits >> 16)
 
 
-def _fraction(bits: Array) -> Array:
+def fraction(bits: Array) -> Array:
     """The middle of one of 2²³ equal cells, so never 0 or 1."""
     return (bits >> 8 | 1).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 

@@ -9,6 +9,13 @@ from jaxrt.core.record import select
 from jaxrt.core.vector import Pair, Real, Vec, safe_sqrt
 
 
+def choose(chance: Real, u: Pair) -> tuple[Array, Pair]:
+    """An event with this chance, and `u` stretched back over the unit square to be used again."""
+    happens = u[0] < chance
+    start, width = select(happens, (0.0, chance), (chance, 1 - chance))
+    return happens, (jnp.minimum((u[0] - start) / width, 1 - 2.0**-24), u[1])
+
+
 def polar_disc(u: Pair) -> tuple[Array, Pair]:
     """A uniform point of the unit disc, as its radius and its direction.
 
@@ -19,7 +26,7 @@ def polar_disc(u: Pair) -> tuple[Array, Pair]:
     wide = abs(a) > abs(b)
     major, minor = select(wide, (a, b), (b, a))
     radius = abs(major)
-    angle = minor / radius * (math.pi / 4)
+    angle = minor / jnp.maximum(radius, 1e-30) * (math.pi / 4)
     square = angle * angle
     sine = angle * (1 + square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square * (1 / 362880)))))
     cosine = 1 + square * (-1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40320))))

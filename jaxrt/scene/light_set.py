@@ -14,9 +14,10 @@ from jaxrt.scene.lights import Light, LightSample
 @record
 class LightChoice:
     sample: LightSample  # its weight and solid angle allow for the choice; the weight is 0 where no light reaches
+    index: Array
     color: Vec
     shape: Index  # the glowing shape, or -1
-    total: Array  # the sum of all importances, which `LightSet.solid_angle` needs at the path's next hit
+    total: Array  # the sum of all importances, which `LightSet.identify` needs at the path's next hit
 
 
 @record
@@ -38,16 +39,19 @@ class LightSet:
         sample = self.lights.dispatch(index, lambda light: light.sample(point, u))
         weight = jnp.where(reaches, sample.weight * odds, 0.0)
         sample = dataclasses.replace(sample, weight=weight, solid_angle=sample.solid_angle * odds)
-        return LightChoice(sample, take(self.color, index), shape, total)
+        return LightChoice(sample, index, take(self.color, index), shape, total)
 
-    def solid_angle(self, shape: Array, ray: Ray, distance: Array, total: Real) -> Array:
-        """1 / the density with which `sample`, from the ray's origin, gives this ray to this glowing shape."""
+    def identify(self, shape: Array, ray: Ray, distance: Array, total: Real) -> tuple[Array, Array]:
+        """The light that a ray to this glowing shape has met, and 1 / the density with which `sample` gives that ray.
+
+        They are -1 and infinity where the shape is no light from the ray's origin, as from inside it.
+        """
         index, lamps = take(self.light_of_shape, shape, self.glowing), range(len(self.lamps))
         reach, solid_angle = self.lights.dispatch(
             index, lambda light: (light.reach(ray.origin), light.solid_angle(ray, distance)), lamps
         )
         odds = 1.0 if len(self.lights) == 1 else total / (reach * take(self.color, index, lamps).sum())
-        return jnp.where((index >= 0) & (reach > 0), solid_angle * odds, jnp.inf)
+        return select((index >= 0) & (reach > 0), (index, solid_angle * odds), (jnp.int32(-1), jnp.float32(jnp.inf)))
 
     def _choose(self, point: Vec, u: Pair) -> tuple[Array, Array, Array, Pair]:
         """A light, 1 / its chance, the total importance, and `u` stretched back over the unit square."""

@@ -9,7 +9,10 @@ from jax import Array
 
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt, safe_sqrt
-from jaxrt.sampling.warps import spherical_cap, spherical_cap_area
+from jaxrt.sampling.warps import choose, cosine_hemisphere, cosine_hemisphere_pdf, spherical_cap, spherical_cap_area
+from jaxrt.scene.target import Emission, Target
+
+STRAY = 0.15  # the share of a solid lamp's photons that start anywhere on it, not only on the side facing their target
 
 
 @record
@@ -30,6 +33,8 @@ class Light(Protocol):
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         """1 / the density with which `sample` gives a ray that is known to hit this light."""
         ...
+
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission: ...
 
 
 @record
@@ -62,6 +67,13 @@ class SphereLight:
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return spherical_cap_area(self._cap_height(ray.origin))
 
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
+        strays, u = choose(STRAY, u_place)
+        local = select(strays, spherical_cap(u, 2.0), cosine_hemisphere(u))
+        pdf = STRAY / (4 * math.pi) + (1 - STRAY) * cosine_hemisphere_pdf(local)
+        normal = Frame.around(target.seen_from(self.center)).to_world(local)
+        return target.from_surface(self.center + normal * self.radius, normal, self.radius, self.radius**2 / pdf, u_aim)
+
 
 @record
 class QuadLight:
@@ -80,12 +92,20 @@ class QuadLight:
         return (height * nearness) * (self.area * nearness * nearness)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
-        direction, distance = _toward(self.center + self.edge_u * (u[0] - 0.5) + self.edge_v * (u[1] - 0.5), point)
+        direction, distance = _toward(self._point(u), point)
         solid_angle = self.solid_angle(Ray(point, direction), distance)
         return LightSample(direction, distance, solid_angle, solid_angle)
 
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return self.area * abs(ray.direction.dot(self.normal)) / (distance * distance)
+
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
+        backward, u = choose(0.5 * self.two_sided, u_place)
+        normal, size = self.normal * jnp.where(backward, -1.0, 1.0), (abs(self.edge_u) + abs(self.edge_v)).sum()
+        return target.from_surface(self._point(u), normal, size, self.area * (1 + self.two_sided), u_aim)
+
+    def _point(self, u: Pair) -> Vec:
+        return self.center + self.edge_u * (u[0] - 0.5) + self.edge_v * (u[1] - 0.5)
 
 
 @record
@@ -96,50 +116,67 @@ class BoxLight:
     axes: Frame
     half_size: Vec
 
+    @property
+    def _areas(self) -> Vec:
+        half = self.half_size
+        return Vec(half.y * half.z, half.z * half.x, half.x * half.y) * 4
+
     def _view(self, point: Vec) -> tuple[Vec, Vec]:
         """The local point, and area × height for the nearer face on each axis."""
-        local, half = self.axes.to_local(point - self.center), self.half_size
-        heights = jax.tree.map(lambda height: jnp.maximum(height, 0.0), abs(local) - half)
-        return local, heights * (Vec(half.y * half.z, half.z * half.x, half.x * half.y) * 4)
+        local = self.axes.to_local(point - self.center)
+        return local, jax.tree.map(lambda height: jnp.maximum(height, 0.0), abs(local) - self.half_size) * self._areas
+
+    def _on_a_face(self, weights: Vec, toward: Vec, u: Pair) -> tuple[Vec, Vec]:
+        """A local point and its normal, on one of the three faces turned `toward`, chosen by weight."""
+        on_x, rest = choose(weights.x / weights.sum(), u)
+        on_y, u = choose(jnp.where(on_x, 1.0, weights.y / (weights.y + weights.z)), rest)
+        a, b, side = 2 * u[0] - 1, 2 * u[1] - 1, jax.tree.map(lambda x: jnp.where(x < 0, -1.0, 1.0), toward)
+        along_x, along_y = (Vec(side.x, a, b), Vec(side.x, 0.0, 0.0)), (Vec(a, side.y, b), Vec(0.0, side.y, 0.0))
+        point, normal = select(on_x, along_x, select(on_y, along_y, (Vec(a, b, side.z), Vec(0.0, 0.0, side.z))))
+        return point * self.half_size, normal
 
     def reach(self, point: Vec) -> Real:
         local, volumes = self._view(point)
-        return volumes.sum() * rsqrt(local.dot(local)) ** 3
+        return jnp.where(volumes.sum() > 0, volumes.sum() * rsqrt(local.dot(local)) ** 3, 0.0)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         local, volumes = self._view(point)
-        pick = u[0] * volumes.sum()
-        on_x, before_z = pick < volumes.x, pick < volumes.x + volumes.y
-        start, share = select(
-            on_x, (0.0, volumes.x), select(before_z, (volumes.x, volumes.y), (volumes.x + volumes.y, volumes.z))
-        )
-        a, b, side = (
-            2 * (pick - start) / share - 1,
-            2 * u[1] - 1,
-            jax.tree.map(lambda x: jnp.where(x < 0, -1.0, 1.0), local),
-        )
-        target = select(on_x, Vec(side.x, a, b), select(before_z, Vec(a, side.y, b), Vec(a, b, side.z)))
-        direction, distance = _toward(target * self.half_size, local)
+        direction, distance = _toward(self._on_a_face(volumes, local, u)[0], local)
         solid_angle = volumes.sum() / distance**3
         return LightSample(self.axes.to_world(direction), distance, solid_angle, solid_angle)
 
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return self._view(ray.origin)[1].sum() / distance**3
 
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
+        away, u = choose(STRAY, u_place)
+        toward = self.axes.to_local(target.seen_from(self.center)) + 1e-9  # never 0, so that it has two sides
+        point, normal = self._on_a_face(self._areas, toward * jnp.where(away, -1.0, 1.0), u)
+        area = self._areas.sum() / jnp.where(away, STRAY, 1 - STRAY)
+        world = self.center + self.axes.to_world(point), self.axes.to_world(normal)
+        return target.from_surface(*world, self.half_size.sum(), area, u_aim)
+
 
 @record
 class PointLight:
     position: Vec
 
+    def _profile(self, direction: Vec) -> Real:
+        """The share of the intensity that leaves in this direction."""
+        return 1.0
+
     def reach(self, point: Vec) -> Real:
-        offset = self.position - point
-        return 1 / offset.dot(offset)
+        offset = point - self.position
+        return self._profile(offset.normalized()) / offset.dot(offset)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         return LightSample(*_toward(self.position, point), self.reach(point), 0.0)
 
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return 0.0
+
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
+        return target.from_point(self.position, u_aim)
 
 
 @record
@@ -148,10 +185,17 @@ class SpotLight(PointLight):
     cos_edge: Array
     sharpness: Array  # 1 / the fading band's width, in cosine
 
-    def reach(self, point: Vec) -> Real:
-        cosine = -_toward(self.position, point)[0].dot(self.direction)
-        t = jnp.clip((cosine - self.cos_edge) * self.sharpness, 0.0, 1.0)
-        return t * t * (3 - 2 * t) * PointLight.reach(self, point)
+    def _profile(self, direction: Vec) -> Real:
+        t = jnp.clip((direction.dot(self.direction) - self.cos_edge) * self.sharpness, 0.0, 1.0)
+        return t * t * (3 - 2 * t)
+
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
+        """Into the narrower of its own cone and the target's."""
+        height, aimed = 1 - self.cos_edge, target.from_point(self.position, u_aim)
+        direction = Frame.around(self.direction).to_world(spherical_cap(u_aim, height))
+        own = Emission(Ray(self.position, direction), spherical_cap_area(height))
+        emission = select(own.flux < aimed.flux, own, aimed)
+        return Emission(emission.ray, emission.flux * self._profile(emission.ray.direction))
 
 
 @record
@@ -166,6 +210,9 @@ class DirectionalLight:
 
     def solid_angle(self, ray: Ray, distance: Array) -> Real:
         return 0.0
+
+    def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
+        return target.from_direction(self.direction, u_aim)
 
 
 def _toward(target: Vec, point: Vec) -> tuple[Vec, Array]:

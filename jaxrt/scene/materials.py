@@ -9,7 +9,7 @@ from jax import Array
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import take
 from jaxrt.core.vector import Pair, Vec
-from jaxrt.scene.bsdfs import BSDF, Glass, Plastic, Response, Scatter, Surface
+from jaxrt.scene.bsdfs import BSDF, Diffuse, Glass, Plastic, Response, Scatter, Surface
 from jaxrt.scene.textures import Checker
 
 R = TypeVar("R")
@@ -22,8 +22,11 @@ class Materials:
     ior: Array
     mean_transmittance: Array
     two_sided: Array
+    dispersion: Array  # n_F - n_C
+    sharp: Array  # 1 for rough glass or metal that is smooth enough for photons to treat as a caster
     checker: Checker
     checkered: tuple[int, ...] = static()
+    dispersive: bool = static()
     kinds: tuple[tuple[BSDF, range], ...] = static()  # each with its rows
     emissive: range = static()  # the last rows
 
@@ -50,6 +53,22 @@ class Materials:
         if not self.emissive:
             return jnp.bool_(False)
         return ~self.scatters(index) & (front | (take(self.two_sided, index, self.emissive) > 0))
+
+    def dispersion_of(self, index: Array) -> Array:
+        return take(self.dispersion, index)
+
+    def nearly_smooth(self, index: Array) -> Array:
+        if not any(getattr(kind, "rough", False) for kind, _ in self.kinds):
+            return jnp.bool_(False)
+        return take(self.sharp, index) > 0
+
+    def casts(self, index: Array) -> Array:
+        """Whether it has a sharp lobe, which can carry a caustic on."""
+        return self._dispatch(index, lambda kind: jnp.bool_(not getattr(kind, "rough", True))) | self.nearly_smooth(index)
+
+    def receives(self, index: Array) -> Array:
+        """Whether it has a lobe that `evaluate` sees, on which a caustic can show."""
+        return self._dispatch(index, lambda kind: jnp.bool_(isinstance(kind, Diffuse | Plastic) or getattr(kind, "rough", False)))
 
     def evaluate(self, index: Array, surface: Surface, wo: Vec, wi: Vec) -> Response:
         return self._dispatch(index, lambda kind: kind.evaluate(surface, wo, wi))

@@ -11,6 +11,7 @@ from jaxrt.geometry.aggregate import Aggregate, Hit
 from jaxrt.scene.bsdfs import Surface
 from jaxrt.scene.light_set import LightSet
 from jaxrt.scene.materials import Materials
+from jaxrt.scene.photon_source import PhotonSource
 from jaxrt.scene.sky import Sky
 
 Colors = tuple[Vec, Vec]  # each material's colour, and its checker's other one
@@ -36,6 +37,7 @@ class World:
     objects: Objects | None
     lights: LightSet | None
     sky: Sky | None
+    photons: PhotonSource | None
     max_bounces: Array
 
     @property

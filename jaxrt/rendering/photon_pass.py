@@ -1,0 +1,146 @@
+"""One pass of progressive photon mapping: trace the photons, and build their grid."""
+
+import math
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrt.core.fusion import fused, one_kernel
+from jaxrt.core.record import filled, record, select
+from jaxrt.core.tables import length, take
+from jaxrt.core.vector import ZERO, Vec
+from jaxrt.sampling.sobol import Sampler, fraction, mix, pixel_key
+from jaxrt.scene.photon_source import PhotonSource
+from jaxrt.scene.world import Colors, World
+from jaxrt.transport import photons
+from jaxrt.transport.caustics import PhotonMap
+from jaxrt.transport.hash_grid import Chart, HashGrid, bucket
+from jaxrt.transport.photons import Landing
+from jaxrt.transport.vertex import Path, differentiate
+
+SAMPLES_PER_PASS = 16
+SHRINK = -1 / 6  # the radius goes as this power of the pass's number: Knaus and Zwicker's α = 2/3
+TIGHTEST = 0.6  # the first pass's least radius, and its cells' side, in pixel footprints
+WIDEST = 4  # the greatest radius, over the least
+CROWD = 64  # the radius grows until it holds this many of the first pass's photons
+PILOT_PHOTONS, PILOT_PER_BEAM = 2048, 64
+UNGUIDED = 0.1  # the share of photons that is spread evenly, whatever the pilot found
+
+
+Photons = tuple[PhotonMap, Array | None]  # a map, and the derivative of its flux along a recolouring
+
+
+@record
+class _Stored:
+    landing: Landing
+    flux: Vec
+    slope: Vec | None  # of the flux, along the recolouring
+
+
+@partial(jax.jit, static_argnames="lanes")
+def photon_pass(world: World, recolor: Colors | None, seed: Array, number: Array, lanes: int) -> Photons:
+    source = world.photons
+    assert source
+    key, beams = mix(pixel_key(seed, -1 - number)), length(source.beams)
+    lanes = min(lanes, source.count)
+    size = -(-source.count // lanes) * lanes
+    even = jnp.full(beams, 1 / beams, jnp.float32)
+
+    # A short pilot finds how much each beam really delivers, which allows for shadows and for where lamps
+    # point. It and the main run are turns of one loop, so that the tracer is compiled once.
+    def run(turn: Array, state: tuple[Array, _Stored]) -> tuple[Array, _Stored]:
+        count = jnp.where(turn == 0, min(max(PILOT_PHOTONS, PILOT_PER_BEAM * beams), size), source.count)
+        stored, delivered = _trace(world, recolor, mix(key + turn.astype(jnp.uint32)), state[0], count, state[1], lanes)
+        guided = jnp.where(delivered.sum() > 0, delivered / delivered.sum(), even)
+        return (1 - UNGUIDED) * guided + UNGUIDED * even, stored
+
+    _, stored = lax.fori_loop(jnp.int32(0), jnp.int32(2), run, (even, _nothing(recolor, size)))
+    return _build(source, stored, (number.astype(jnp.float32) + 1) ** SHRINK)
+
+
+def _nothing(recolor: Colors | None, size: int) -> _Stored:
+    return filled(_Stored(Landing(Chart(jnp.int32(0), (jnp.float32(0), jnp.float32(0))), ZERO, ZERO, 0), ZERO, recolor and ZERO), size)
+
+
+def _trace(
+    world: World, recolor: Colors | None, key: Array, chances: Array, count: Array, stored: _Stored, lanes: int
+) -> tuple[_Stored, Array]:
+    """Write `count` photons into `stored`, a batch at a time. Also returns the flux stored from each beam."""
+    source, edges = world.photons, jnp.cumsum(chances)[:-1]
+    assert source
+
+    def launch(number: Array, beam: Array) -> tuple[Array, Path, Vec, Array]:
+        chosen = take(source.beams, beam)
+        path, flux = photons.emit(world, chosen, Sampler(key, number))
+        return chosen.shape, path, flux * (1 / (take(chances, beam) * count)), (number < count) & (flux.max() > 0)
+
+    def advance(number: Array, shape: Array, flux: Vec, state: tuple[Path, Any, Array, _Stored]) -> Any:
+        path, tint, alive, result = state
+
+        def step(colors: Colors, path: Path) -> Any:
+            return photons.step(world.with_colors(colors), shape, path, Sampler(key, number))
+
+        slope = None
+        if recolor:
+            path, (goes_on, landing), share, slope, tint = differentiate(step, world.colors, recolor, path, tint)
+        else:
+            path, (goes_on, landing), share = step(world.colors, path)
+        return path, tint, alive & goes_on, select(alive, _Stored(landing, share * flux, slope and slope * flux), result)
+
+    @one_kernel
+    def follow(numbers: Array, beam: Array) -> _Stored:
+        shape, path, flux, alive = jax.vmap(fused(launch))(numbers, beam)
+        start = path, recolor and filled(ZERO, lanes), alive, _nothing(recolor, lanes)
+        return lax.while_loop(lambda state: state[2].any(), partial(jax.vmap(fused(advance)), numbers, shape, flux), start)[3]
+
+    def batch(turn: Array, state: tuple[_Stored, Array]) -> tuple[_Stored, Array]:
+        numbers = turn * lanes + jnp.arange(lanes, dtype=jnp.int32)
+        beam = jnp.searchsorted(edges, (numbers + fraction(mix(key))) / count).astype(jnp.int32)
+        result = follow(numbers, beam)
+        everything = jax.tree.map(lambda old, new: lax.dynamic_update_slice_in_dim(old, new, turn * lanes, 0), state[0], result)
+        return everything, state[1].at[beam].add(result.flux.sum())
+
+    return lax.fori_loop(0, (count + lanes - 1) // lanes, batch, (stored, jnp.zeros_like(chances)))
+
+
+def _build(source: PhotonSource, stored: _Stored, shrink: Array) -> Photons:
+    landing, kept = stored.landing, jnp.asarray(stored.landing.bounces > 0)
+    side = shrink * (_footprint(source, landing.point, kept) * TIGHTEST if source.radius is None else source.radius)
+    buckets = 1 << source.count.bit_length()
+    grid, order = HashGrid.build(landing.chart.cell(side), kept, buckets)
+
+    def interleave(v: Vec, *more: Any) -> Array:
+        rows = jnp.stack([v.x, v.y, v.z, *more], axis=1)
+        return jnp.where(kept[:, None], rows, 0.0)[order].ravel()
+
+    coarse_side = 2 * WIDEST * side
+    photon_map = PhotonMap(
+        grid=grid,
+        cell_side=side,
+        arrivals=interleave(landing.came_from, jnp.float32(landing.bounces)),
+        flux=interleave(stored.flux),
+        radii=jnp.clip(shrink * _crowd_radii(landing.chart, kept, coarse_side, max(buckets // 8, 1)), side, WIDEST * side),
+        coarse_side=coarse_side,
+    )
+    return photon_map, stored.slope and interleave(stored.slope)
+
+
+def _footprint(source: PhotonSource, points: Vec, kept: Array) -> Array:
+    """A pixel's width at the photons' typical distance. A harmonic mean ignores the few that fly far."""
+    offset = points - source.eye
+    nearness = jnp.where(kept, 1 / jnp.sqrt(offset.dot(offset)), 0.0)
+    return source.pitch * jnp.where(kept.any(), kept.sum() / nearness.sum(), 1.0)
+
+
+def _crowd_radii(charts: Chart, kept: Array, side: Array, buckets: int) -> Array:
+    """For each coarse cell, the radius that would hold CROWD photons.
+
+    A cell counts the photons within half a cell of it, so that no wide kernel reaches into a bright neighbour.
+    Each photon is counted in one of its four nearest cells.
+    """
+    corner = mix(jnp.arange(kept.size, dtype=jnp.uint32))
+    home = bucket(charts.cell(side, ((corner & 1) - 0.5, (corner >> 1 & 1) - 0.5))[0], buckets)
+    return side * jnp.sqrt(CROWD / math.pi / jnp.zeros(buckets, jnp.float32).at[home].add(kept.astype(jnp.float32)))

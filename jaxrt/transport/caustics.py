@@ -1,0 +1,75 @@
+"""The photon map, and the rule that counts each light path once.
+
+A bounce is sharp if it is off a smooth surface, or off glass or metal that is nearly so. Photons carry
+the light that leaves their lights and makes one or more sharp bounces. A camera path gathers them at
+the surfaces where it could sample a light, and in return ignores that same light if it should find it
+through sharp bounces of its own. Its `phase` records where it stands.
+"""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrt.core.record import record, select
+from jaxrt.core.tables import read
+from jaxrt.core.vector import Vec
+from jaxrt.sampling.sobol import Sampler
+from jaxrt.sampling.warps import polar_disc
+from jaxrt.scene.world import World
+from jaxrt.transport.hash_grid import Chart, HashGrid, bucket
+from jaxrt.transport.vertex import WAVELENGTH, Path, Vertex
+
+NOT_YET_GATHERED, JUST_GATHERED, SHARP_SINCE = range(3)
+
+
+@record
+class PhotonMap:
+    """One pass's photons. Their values are interleaved, so that reading one touches little memory."""
+
+    grid: HashGrid
+    cell_side: Array
+    arrivals: Array  # four numbers each: the direction that it came from, and its bounces
+    flux: Array  # three each
+    radii: Array  # the gather radius, for each bucket of a coarser grid
+    coarse_side: Array
+
+
+def left_to_photons(path: Path) -> Array:
+    """Whether a light that this path's ray meets has been counted by photons, if they carry it."""
+    return jnp.asarray(path.phase == SHARP_SINCE)
+
+
+def passes_through(path: Path, vertex: Vertex) -> Array:
+    """Whether this is a nearly smooth surface, within a chain that photons have covered."""
+    return vertex.objects.materials.nearly_smooth(vertex.material) & (path.phase != NOT_YET_GATHERED)
+
+
+def next_phase(path: Path, vertex: Vertex, scattered: Path) -> Array:
+    sharp = (scattered.pdf == math.inf) | passes_through(path, vertex)
+    return jnp.where(sharp, jnp.where(path.phase == NOT_YET_GATHERED, NOT_YET_GATHERED, SHARP_SINCE), JUST_GATHERED)
+
+
+def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler: Sampler) -> Vec:
+    """The caustic's radiance at the vertex, from one photon of one cell at an offset drawn from the kernel."""
+    source, hit = world.photons, vertex.hit
+    assert source
+    u_offset, (u_chart, u_photon) = (sampler.pair(WAVELENGTH - 1 - 2 * path.bounces - i) for i in range(2))
+    radius = photons.cell_side
+    if source.radius is None:
+        here = Chart.of_photon(hit.shape, hit.point, hit.outward).cell(photons.coarse_side)[0]
+        radius = read(photons.radii, bucket(here, photons.radii.size))
+    reach, (x, y) = polar_disc(u_offset)
+    point = hit.point + (vertex.frame.x * x + vertex.frame.y * y) * (source.kernel(reach) * radius)
+    chart, scale = Chart.of_query(hit.shape, point, hit.outward, u_chart)
+    photon, weight = photons.grid.draw(chart.cell(photons.cell_side), u_photon)
+
+    *direction, bounces = (read(photons.arrivals, 4 * photon + i) for i in range(4))
+    wi = vertex.frame.to_local(Vec(*direction))
+    response = vertex.evaluate(wi)  # zero for a photon on the other side of an opaque sheet
+    # A global map holds all the bounces after the caustic too, so it is read only once.
+    gathers = path.phase == NOT_YET_GATHERED if source.global_map else ~passes_through(path, vertex)
+    counts = vertex.scatters & gathers & (path.bounces + bounces < world.max_bounces) & (response.pdf * weight > 0)
+    density = weight * scale * (1 / photons.cell_side**2) / abs(wi.z)
+    tinted, white = select(counts, (response.tinted * density, response.white * density), (0.0, 0.0))
+    return (vertex.surface.color * tinted + white) * Vec(*(read(photons.flux, 3 * photon + i) for i in range(3)))

@@ -1,0 +1,83 @@
+"""A hashed uniform grid over surfaces, with static shapes.
+
+A cell is a square of one shape, seen along the world axis nearest to its normal. Photons are sorted
+by the hash of their cell. A query reads one photon from one bucket, at random, and counts it once for
+each photon there. So a crowded cell costs no more than an empty one, and loses nothing on average.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxrt.core.record import record, select
+from jaxrt.core.tables import read
+from jaxrt.core.vector import Pair, Real, Vec
+from jaxrt.sampling.sobol import GOLDEN, mix
+
+SEAM = 0.12  # normals are taken to turn by less than this across a kernel
+
+
+@record
+class Chart:
+    """A point of a shape, flattened along one axis."""
+
+    patch: Array  # the shape, the axis, and which way along it the surface faces
+    place: Pair
+
+    @staticmethod
+    def of_photon(shape: Array, point: Vec, outward: Vec) -> "Chart":
+        size = abs(outward)
+        return _flatten(shape, point, outward, size.x == size.max(), size.y == size.max())[0]
+
+    @staticmethod
+    def of_query(shape: Array, point: Vec, outward: Vec, u: Array) -> tuple["Chart", Array]:
+        """One of the charts that nearby photons may be in; and the factor from its density to the surface's."""
+        size = abs(outward)
+        x, y, z = (jnp.where(part > size.max() - SEAM, 1.0, 0.0) for part in (size.x, size.y, size.z))
+        pick = u * (x + y + z)
+        chart, cosine = _flatten(shape, point, outward, pick < x, pick < x + y)
+        return chart, cosine * (x + y + z)
+
+    def cell(self, side: Real, shift: tuple[Real, Real] = (0.0, 0.0)) -> Pair:
+        """Two independent hashes: one picks the bucket, and the other tells apart the cells that share it."""
+        i, j = (
+            lax.bitcast_convert_type(jnp.floor(x * (1 / side) + s).astype(jnp.int32), jnp.uint32)
+            for x, s in zip(self.place, shift, strict=True)
+        )
+        patch = self.patch.astype(jnp.uint32)
+        return mix(mix(i + patch * GOLDEN) + j), mix(j + patch * np.uint32(0x632BE5AB)) + i
+
+
+def _flatten(shape: Array, point: Vec, outward: Vec, on_x: Array, on_y: Array) -> tuple[Chart, Array]:
+    along_x, along_y, along_z = (0, outward.x, point.y, point.z), (2, outward.y, point.x, point.z), (4, outward.z, point.x, point.y)
+    axis, cosine, a, b = select(on_x, along_x, select(on_y, along_y, along_z))
+    return Chart(shape * 6 + axis + jnp.where(cosine < 0, 1, 0), (jnp.asarray(a), jnp.asarray(b))), jnp.abs(cosine)
+
+
+def bucket(hashed: Array, buckets: int) -> Array:
+    """`buckets` is a power of two."""
+    return (hashed & buckets - 1).astype(jnp.int32)
+
+
+@record
+class HashGrid:
+    start: Array  # each bucket's first photon
+    count: Array
+    check: Array  # each photon's second hash
+
+    @staticmethod
+    def build(cells: Pair, stored: Array, buckets: int) -> tuple["HashGrid", Array]:
+        """The grid over the photons that are `stored`, and the order into which it puts them all."""
+        numbers = jnp.arange(stored.size, dtype=jnp.int32)
+        home, order = lax.sort((jnp.where(stored, bucket(cells[0], buckets), buckets), numbers), num_keys=1)
+        start = jnp.full(buckets, stored.size, jnp.int32).at[home].min(numbers, mode="drop", indices_are_sorted=True)
+        count = jnp.zeros(buckets, jnp.int32).at[home].add(1, mode="drop", indices_are_sorted=True)
+        return HashGrid(start, count, cells[1][order]), order
+
+    def draw(self, cell: Pair, u: Array) -> tuple[Array, Array]:
+        """A photon and a weight. Over `u`, each photon of the cell has a mean weight of 1, and any other 0."""
+        home = bucket(cell[0], self.count.size)
+        count = read(self.count, home)
+        chosen = jnp.minimum((u * count.astype(jnp.float32)).astype(jnp.int32), count - 1)
+        photon = jnp.where(count > 0, read(self.start, jnp.where(count > 0, home, 0)) + chosen, 0)
+        return photon, jnp.where(read(self.check, photon) == cell[1], count, 0).astype(jnp.float32)

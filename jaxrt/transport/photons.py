@@ -1,0 +1,72 @@
+"""One photon: its emission, and each step until it is stored or lost."""
+
+import math
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrt.core.record import record, select
+from jaxrt.core.tables import take
+from jaxrt.core.vector import ZERO, Ray, Vec
+from jaxrt.sampling.sobol import Sampler, fraction, mix
+from jaxrt.scene.photon_source import Beams
+from jaxrt.scene.world import World
+from jaxrt.transport.hash_grid import Chart
+from jaxrt.transport.vertex import LIGHT, Path, arrive, scatter
+
+# Steps of Roberts's R2 sequence, in 32 bits: any run of it, however long, covers the square evenly.
+_R2 = (np.uint32(0xC13FA9A9), np.uint32(0x91E10DA5))
+
+
+@record
+class Landing:
+    chart: Chart
+    point: Vec
+    came_from: Vec
+    bounces: Array | int  # 0 for a photon that has not been stored
+
+
+def emit(world: World, beam: Beams, sampler: Sampler) -> tuple[Path, Vec]:
+    """The photon's path, and its flux were it the beam's only photon."""
+    source, objects = world.photons, world.objects
+    assert source and objects
+    number = sampler.index.astype(jnp.uint32)
+    u_aim = fraction(mix(sampler.key + 1) + number * _R2[0]), fraction(mix(sampler.key + 2) + number * _R2[1])
+    u_place, options = sampler.pair(0), []
+    if source.lights and world.lights:
+        emission = world.lights.lights.dispatch(beam.light, lambda light: light.emit(beam.target, u_place, u_aim), source.lights)
+        options.append((emission, take(world.lights.color, jnp.maximum(beam.light, 0), source.lights)))
+    if source.sky and world.sky:
+        options.append(world.sky.emit(beam.target, u_place, u_aim))
+    emission, color = select(beam.light >= 0, options[0], options[-1])
+    ray, shines = emission.ray, emission.flux > 0
+    if not isinstance(emission.from_afar, float) or emission.from_afar:
+        shines &= (emission.from_afar == 0) | ~objects.geometry.occluded(Ray(ray.origin, -ray.direction), math.inf, -1)
+    return Path.start(world, ray, 1.0), color * jnp.where(shines, emission.flux, 0.0)
+
+
+def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[Path, tuple[Array, Landing], Vec]:
+    """Returns the scattered path; whether it goes on, and where it lands; and the share of its flux stored there."""
+    source, objects = world.photons, world.objects
+    assert source and objects
+    path, vertex = arrive(objects, path, sampler)
+    hit, first = vertex.hit, path.bounces == 0
+    scattered, survives = scatter(path, vertex, sampler)
+    nearly_smooth = objects.materials.nearly_smooth(vertex.material)
+    sharp = (scattered.pdf == math.inf) | nearly_smooth
+
+    # Beams overlap, so each keeps only the photons that meet its own shape first.
+    counts = vertex.scatters & (~first | (hit.shape == aimed_at))
+    may_stay = ~first & objects.materials.receives(vertex.material)
+    may_leave = (path.bounces + 2 <= world.max_bounces) & (source.global_map | objects.materials.casts(vertex.material))
+    # A photon is stored once at most, so where it could both stay and leave, a coin decides.
+    either = may_stay & may_leave
+    stays = may_stay & (~may_leave | (path.pair(sampler, LIGHT)[0] < 0.5))
+    goes_on = counts & may_leave & ~stays & survives & (sharp | (source.global_map & ~first))
+    odds = jnp.where(either, 2.0, 1.0)
+
+    landing = Landing(Chart.of_photon(hit.shape, hit.point, hit.outward), hit.point, -path.ray.direction, jnp.where(counts & stays, path.bounces, 0))
+    # Flux, unlike radiance, keeps its size through a refraction: `gain` is not used.
+    return replace(scattered, throughput=scattered.throughput * odds), (goes_on, landing), select(counts & stays, path.throughput * odds, ZERO)
