@@ -3,8 +3,6 @@
 python experiments/fit_starts.py
 """
 
-import time
-
 import numpy as np
 import rival
 from common import F_NUMBER, lens_of, relative_errors, save, small_scenes
@@ -19,16 +17,15 @@ if __name__ == "__main__":
     low, high = np.array([0.2, 0.1]), np.array([7, 3])  # focus and aperture, over the truth
     starts = low * (high / low) ** ((cells + np.random.default_rng(0).random(cells.shape)) / (8, 5))
     figure = Figure(figsize=(13, 4.2), layout="constrained")
-    print(f"| Scene | Within 1% and 2% | Worst focus | Worst aperture | Median seconds |\n{'|---' * 5}|")
+    print(f"| Scene | Within 1% and 2% | Worst focus | Worst aperture |\n{'|---' * 4}|")
     for axes, (name, scene) in zip(figure.subplots(1, 3), small_scenes().items(), strict=True):
         truth, translated = lens_of(scene), rival.translate(scene)
         power = np.array([1, -1 if F_NUMBER in truth else 1])
-        errors, seconds = [], []
+        errors = []
         for seed, start in enumerate(starts):
             target = rival.render(translated, TARGET_SAMPLES, seed)
-            guess, began = dict(zip(truth, list(truth.values()) * start**power, strict=True)), time.perf_counter()
+            guess = dict(zip(truth, list(truth.values()) * start**power, strict=True))
             result = jaxrt.fit(scene.replace(guess), target, list(truth), seed=seed)
-            seconds.append(time.perf_counter() - began)
             errors.append(abs(relative_errors(result, truth)))
             steps = [[step["values"][key] / truth[key] for key in truth] for step in result.history] ** power.astype(
                 float
@@ -38,7 +35,7 @@ if __name__ == "__main__":
         axes.set(title=name, xlabel="focus / truth", ylabel="aperture / truth")
         good, worst = (np.array(errors) < (0.01, 0.02)).all(1).sum(), np.max(errors, axis=0)
         print(
-            f"| {name} | {good} of {len(starts)} | {worst[0]:.2%} | {worst[1]:.2%} | {np.median(seconds):.1f} |",
+            f"| {name} | {good} of {len(starts)} | {worst[0]:.2%} | {worst[1]:.2%} |",
             flush=True,
         )
     save(figure, "fit_starts")

@@ -71,3 +71,19 @@ def compilations():
         yield seen
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def derivative(scene, key, value, samples, seed=0):
+    return np.asarray(jax.jacfwd(lambda x: jaxrt.render(scene.replace({key: x}), samples, seed))(float(value)))
+
+
+def slope_on_differences(scene, key, value, step, samples):
+    a, b = (
+        (
+            picture(scene.replace({key: value + step}), samples, seed)
+            - picture(scene.replace({key: value - step}), samples, seed)
+        )
+        / (2 * step)
+        for seed in (1, 2)
+    )
+    return (derivative(scene, key, value, samples) * (a + b)).sum() / (2 * a * b).sum()

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from helpers import UNIT_SKY, diffuse, emissive, floor, picture, scene, sphere
+from helpers import UNIT_SKY, derivative, diffuse, emissive, floor, picture, scene, slope_on_differences, sphere
 
 import jaxrt
 
@@ -21,22 +21,6 @@ PHOTO = FLAT.replace(
     }
 )
 SHINY = jaxrt.load("example:depth_of_field", {"film.scale": 0.03, APERTURE: 0.8, "render.caustics": "off"})
-
-
-def derivative(scene, key, value, samples, seed=0):
-    return np.asarray(jax.jacfwd(lambda x: jaxrt.render(scene.replace({key: x}), samples, seed))(float(value)))
-
-
-def slope_on_differences(scene, key, value, step, samples):
-    a, b = (
-        (
-            picture(scene.replace({key: value + step}), samples, seed)
-            - picture(scene.replace({key: value - step}), samples, seed)
-        )
-        / (2 * step)
-        for seed in (1, 2)
-    )
-    return (derivative(scene, key, value, samples) * (a + b)).sum() / (2 * a * b).sum()
 
 
 @pytest.mark.parametrize("filter", ["tent", "box", "gaussian"])

@@ -11,13 +11,22 @@ from jaxrt.core.tables import Catalog
 from jaxrt.core.vector import ZERO, Frame, Ray, Vec
 from jaxrt.geometry.shapes import Box, Sphere
 from jaxrt.sampling import warps
+from jaxrt.sampling.kernels import KERNELS
 from jaxrt.sampling.sobol import PAIRS, Sampler, pixel_key
 from jaxrt.scene import bsdfs, lights
 from jaxrt.scene.light_set import LightSet
 from jaxrt.scene.microfacet import GGX
+from jaxrt.scene.target import Target
 
 COUNT = 200_000
 U = jnp.asarray((np.random.default_rng(1).integers(2**23, size=(3, COUNT)) + 0.5) / 2**23, jnp.float32)
+
+
+LAMPS = [  # each glows over an area of 4π
+    lights.SphereLight(ZERO, jnp.float32(1)),
+    lights.QuadLight(ZERO, Vec(np.pi, 0.0, 0.0), Vec(0.0, 2.0, 0.0), Vec(0.0, 0.0, 1.0), 2 * np.pi, 1.0),
+    lights.BoxLight(ZERO, Frame.around(Vec(0.0, 0.6, 0.8)), Vec(0.5, 1.0, (np.pi - 1) / 3)),
+]
 
 
 def p_value(observed, expected):
@@ -75,6 +84,21 @@ def test_disc():
 def test_filter(name, law):
     observed, edges = np.histogram(FILTERS[name].sample(U[0]), 80, (-2, 2))
     assert p_value(observed, np.diff(law.cdf(edges)) * COUNT) > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "within"),
+    [("box", lambda r: r**2), ("cone", lambda r: 3 * r**2 - 2 * r**3), ("epanechnikov", lambda r: 2 * r**2 - r**4)],
+)
+def test_photon_kernel(name, within):
+    observed, edges = np.histogram(KERNELS[name](warps.polar_disc(U[:2])[0]), 50, (0, 1))
+    assert p_value(observed, np.diff(within(edges)) * COUNT) > 1e-3
+
+
+@pytest.mark.parametrize("light", LAMPS, ids=lambda light: type(light).__name__)
+def test_a_lamp_emits_pi_times_its_area(light):
+    everywhere = Target(Vec(0.4, 3.0, 1.0), jnp.float32(9), ZERO)
+    assert light.emit(everywhere, U[:2], (U[2], U[2, ::-1])).flux.mean() == pytest.approx(np.pi * 4 * np.pi, rel=0.02)
 
 
 def outgoing(degrees):

@@ -16,7 +16,9 @@ from jaxrt.scene.textures import Checker
 _BSDFS = {"metal": bsdfs.Metal, "glass": bsdfs.Glass, "plastic": bsdfs.Plastic}
 
 
-def build_materials(values: Values, used: Sequence[schema.Material], casters: Sequence[schema.Material]) -> tuple[Materials, np.ndarray]:
+def build_materials(
+    values: Values, used: Sequence[schema.Material], casters: Sequence[schema.Material]
+) -> tuple[Materials, np.ndarray]:
     """The table, and the row of each of `used`. Photons are aimed at `casters`."""
 
     def kind(material: schema.Material) -> bsdfs.BSDF | None:
@@ -44,7 +46,9 @@ def build_materials(values: Values, used: Sequence[schema.Material], casters: Se
         mean_transmittance=_mean_transmittance(xp.maximum(ior, 1.0)),
         two_sided=xp.asarray([float(getattr(m, "two_sided", False)) for m in rows]),
         dispersion=(ior - 1) / values.column((getattr(m, "abbe", None) for m in rows), absent=np.inf),
-        sharp=xp.asarray([float(m.type != "plastic" and id(m) in cast and getattr(kind(m), "rough", False)) for m in rows]),
+        sharp=xp.asarray(
+            [float(m.type != "plastic" and id(m) in cast and getattr(kind(m), "rough", False)) for m in rows]
+        ),
         checker=Checker(vec(odd), scale[:, 0], scale[:, 1]),
         checkered=tuple(i for i, color in enumerate(colors) if isinstance(color, schema.Checker)),
         dispersive=any(getattr(m, "abbe", None) for m in rows),

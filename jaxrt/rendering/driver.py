@@ -106,7 +106,9 @@ def _in_program(first: Shot, differences: Any, count: int, plan: Plan) -> Array:
 
             def light(tile: Array) -> Array:
                 span = number * stride, jnp.minimum(samples - number * stride, stride)
-                return trace(shot.setup, photons, Job(plan.width, plan.height, seed, tile, tiles, *span), plan.lanes, plan.slots)
+                return trace(
+                    shot.setup, photons, Job(plan.width, plan.height, seed, tile, tiles, *span), plan.lanes, plan.slots
+                )
 
             return film + lax.map(light, jnp.arange(tiles, dtype=jnp.int32))
 
@@ -131,7 +133,9 @@ def _on_threads(shots: Sequence[Shot], plan: Plan, device: Any, progress: Progre
             return None
         number = np.int32(span.first // SAMPLES_PER_PASS)
         with jax.default_device(device):
-            return jax.block_until_ready(photon_pass(shot.setup.world, shot.setup.recolor, np.uint32(shot.seed), number, plan.lanes))
+            return jax.block_until_ready(
+                photon_pass(shot.setup.world, shot.setup.recolor, np.uint32(shot.seed), number, plan.lanes)
+            )
 
     def run(task: tuple[_Span, Photons | None, int]) -> np.ndarray:
         span, photons, tile = task

@@ -1,6 +1,5 @@
 """One pass of progressive photon mapping: trace the photons, and build their grid."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -17,15 +16,14 @@ from jaxrt.scene.photon_source import PhotonSource
 from jaxrt.scene.world import Colors, World
 from jaxrt.transport import photons
 from jaxrt.transport.caustics import PhotonMap
-from jaxrt.transport.hash_grid import Chart, HashGrid, bucket
+from jaxrt.transport.hash_grid import Chart, HashGrid, Resolution
 from jaxrt.transport.photons import Landing
 from jaxrt.transport.vertex import Path, differentiate
 
 SAMPLES_PER_PASS = 16
 SHRINK = -1 / 6  # the radius goes as this power of the pass's number: Knaus and Zwicker's α = 2/3
 TIGHTEST = 0.6  # the first pass's least radius, and its cells' side, in pixel footprints
-WIDEST = 4  # the greatest radius, over the least
-CROWD = 64  # the radius grows until it holds this many of the first pass's photons
+CROWD = 40  # the radius grows until it holds this many of the first pass's photons
 PILOT_PHOTONS, PILOT_PER_BEAM = 2048, 64
 UNGUIDED = 0.1  # the share of photons that is spread evenly, whatever the pilot found
 
@@ -62,7 +60,10 @@ def photon_pass(world: World, recolor: Colors | None, seed: Array, number: Array
 
 
 def _nothing(recolor: Colors | None, size: int) -> _Stored:
-    return filled(_Stored(Landing(Chart(jnp.int32(0), (jnp.float32(0), jnp.float32(0))), ZERO, ZERO, 0), ZERO, recolor and ZERO), size)
+    return filled(
+        _Stored(Landing(Chart(jnp.int32(0), (jnp.float32(0), jnp.float32(0))), ZERO, ZERO, 0), ZERO, recolor and ZERO),
+        size,
+    )
 
 
 def _trace(
@@ -88,19 +89,28 @@ def _trace(
             path, (goes_on, landing), share, slope, tint = differentiate(step, world.colors, recolor, path, tint)
         else:
             path, (goes_on, landing), share = step(world.colors, path)
-        return path, tint, alive & goes_on, select(alive, _Stored(landing, share * flux, slope and slope * flux), result)
+        return (
+            path,
+            tint,
+            alive & goes_on,
+            select(alive, _Stored(landing, share * flux, slope and slope * flux), result),
+        )
 
     @one_kernel
     def follow(numbers: Array, beam: Array) -> _Stored:
         shape, path, flux, alive = jax.vmap(fused(launch))(numbers, beam)
         start = path, recolor and filled(ZERO, lanes), alive, _nothing(recolor, lanes)
-        return lax.while_loop(lambda state: state[2].any(), partial(jax.vmap(fused(advance)), numbers, shape, flux), start)[3]
+        return lax.while_loop(
+            lambda state: state[2].any(), partial(jax.vmap(fused(advance)), numbers, shape, flux), start
+        )[3]
 
     def batch(turn: Array, state: tuple[_Stored, Array]) -> tuple[_Stored, Array]:
         numbers = turn * lanes + jnp.arange(lanes, dtype=jnp.int32)
         beam = jnp.searchsorted(edges, (numbers + fraction(mix(key))) / count).astype(jnp.int32)
         result = follow(numbers, beam)
-        everything = jax.tree.map(lambda old, new: lax.dynamic_update_slice_in_dim(old, new, turn * lanes, 0), state[0], result)
+        everything = jax.tree.map(
+            lambda old, new: lax.dynamic_update_slice_in_dim(old, new, turn * lanes, 0), state[0], result
+        )
         return everything, state[1].at[beam].add(result.flux.sum())
 
     return lax.fori_loop(0, (count + lanes - 1) // lanes, batch, (stored, jnp.zeros_like(chances)))
@@ -109,23 +119,18 @@ def _trace(
 def _build(source: PhotonSource, stored: _Stored, shrink: Array) -> Photons:
     landing, kept = stored.landing, jnp.asarray(stored.landing.bounces > 0)
     side = shrink * (_footprint(source, landing.point, kept) * TIGHTEST if source.radius is None else source.radius)
-    buckets = 1 << source.count.bit_length()
-    grid, order = HashGrid.build(landing.chart.cell(side), kept, buckets)
+    buckets = 1 << (source.count // 4).bit_length()
+    resolution = Resolution(side, None)
+    if source.radius is None:
+        resolution = Resolution.adapted(side, landing.chart, kept, CROWD * shrink**2, max(buckets // 4, 1))
+    grid, order = HashGrid.build(resolution.cell(landing.chart)[0], kept, buckets)
 
     def interleave(v: Vec, *more: Any) -> Array:
         rows = jnp.stack([v.x, v.y, v.z, *more], axis=1)
         return jnp.where(kept[:, None], rows, 0.0)[order].ravel()
 
-    coarse_side = 2 * WIDEST * side
-    photon_map = PhotonMap(
-        grid=grid,
-        cell_side=side,
-        arrivals=interleave(landing.came_from, jnp.float32(landing.bounces)),
-        flux=interleave(stored.flux),
-        radii=jnp.clip(shrink * _crowd_radii(landing.chart, kept, coarse_side, max(buckets // 8, 1)), side, WIDEST * side),
-        coarse_side=coarse_side,
-    )
-    return photon_map, stored.slope and interleave(stored.slope)
+    arrivals = interleave(landing.came_from, jnp.float32(landing.bounces))
+    return PhotonMap(grid, resolution, arrivals, interleave(stored.flux)), stored.slope and interleave(stored.slope)
 
 
 def _footprint(source: PhotonSource, points: Vec, kept: Array) -> Array:
@@ -133,14 +138,3 @@ def _footprint(source: PhotonSource, points: Vec, kept: Array) -> Array:
     offset = points - source.eye
     nearness = jnp.where(kept, 1 / jnp.sqrt(offset.dot(offset)), 0.0)
     return source.pitch * jnp.where(kept.any(), kept.sum() / nearness.sum(), 1.0)
-
-
-def _crowd_radii(charts: Chart, kept: Array, side: Array, buckets: int) -> Array:
-    """For each coarse cell, the radius that would hold CROWD photons.
-
-    A cell counts the photons within half a cell of it, so that no wide kernel reaches into a bright neighbour.
-    Each photon is counted in one of its four nearest cells.
-    """
-    corner = mix(jnp.arange(kept.size, dtype=jnp.uint32))
-    home = bucket(charts.cell(side, ((corner & 1) - 0.5, (corner >> 1 & 1) - 0.5))[0], buckets)
-    return side * jnp.sqrt(CROWD / math.pi / jnp.zeros(buckets, jnp.float32).at[home].add(kept.astype(jnp.float32)))

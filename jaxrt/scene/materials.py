@@ -64,11 +64,15 @@ class Materials:
 
     def casts(self, index: Array) -> Array:
         """Whether it has a sharp lobe, which can carry a caustic on."""
-        return self._dispatch(index, lambda kind: jnp.bool_(not getattr(kind, "rough", True))) | self.nearly_smooth(index)
+        return self._dispatch(index, lambda kind: jnp.bool_(not getattr(kind, "rough", True))) | self.nearly_smooth(
+            index
+        )
 
     def receives(self, index: Array) -> Array:
         """Whether it has a lobe that `evaluate` sees, on which a caustic can show."""
-        return self._dispatch(index, lambda kind: jnp.bool_(isinstance(kind, Diffuse | Plastic) or getattr(kind, "rough", False)))
+        return self._dispatch(
+            index, lambda kind: jnp.bool_(isinstance(kind, Diffuse | Plastic) or getattr(kind, "rough", False))
+        )
 
     def evaluate(self, index: Array, surface: Surface, wo: Vec, wi: Vec) -> Response:
         return self._dispatch(index, lambda kind: kind.evaluate(surface, wo, wi))

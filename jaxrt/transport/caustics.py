@@ -17,7 +17,7 @@ from jaxrt.core.vector import Vec
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.sampling.warps import polar_disc
 from jaxrt.scene.world import World
-from jaxrt.transport.hash_grid import Chart, HashGrid, bucket
+from jaxrt.transport.hash_grid import Chart, HashGrid, Resolution
 from jaxrt.transport.vertex import WAVELENGTH, Path, Vertex
 
 NOT_YET_GATHERED, JUST_GATHERED, SHARP_SINCE = range(3)
@@ -28,11 +28,9 @@ class PhotonMap:
     """One pass's photons. Their values are interleaved, so that reading one touches little memory."""
 
     grid: HashGrid
-    cell_side: Array
+    resolution: Resolution
     arrivals: Array  # four numbers each: the direction that it came from, and its bounces
     flux: Array  # three each
-    radii: Array  # the gather radius, for each bucket of a coarser grid
-    coarse_side: Array
 
 
 def left_to_photons(path: Path) -> Array:
@@ -55,14 +53,12 @@ def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler
     source, hit = world.photons, vertex.hit
     assert source
     u_offset, (u_chart, u_photon) = (sampler.pair(WAVELENGTH - 1 - 2 * path.bounces - i) for i in range(2))
-    radius = photons.cell_side
-    if source.radius is None:
-        here = Chart.of_photon(hit.shape, hit.point, hit.outward).cell(photons.coarse_side)[0]
-        radius = read(photons.radii, bucket(here, photons.radii.size))
+    radius = photons.resolution.radius(Chart.of_photon(hit.shape, hit.point, hit.outward))
     reach, (x, y) = polar_disc(u_offset)
     point = hit.point + (vertex.frame.x * x + vertex.frame.y * y) * (source.kernel(reach) * radius)
     chart, scale = Chart.of_query(hit.shape, point, hit.outward, u_chart)
-    photon, weight = photons.grid.draw(chart.cell(photons.cell_side), u_photon)
+    cell, per_area = photons.resolution.cell(chart)
+    photon, weight = photons.grid.draw(cell, u_photon)
 
     *direction, bounces = (read(photons.arrivals, 4 * photon + i) for i in range(4))
     wi = vertex.frame.to_local(Vec(*direction))
@@ -70,6 +66,6 @@ def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler
     # A global map holds all the bounces after the caustic too, so it is read only once.
     gathers = path.phase == NOT_YET_GATHERED if source.global_map else ~passes_through(path, vertex)
     counts = vertex.scatters & gathers & (path.bounces + bounces < world.max_bounces) & (response.pdf * weight > 0)
-    density = weight * scale * (1 / photons.cell_side**2) / abs(wi.z)
+    density = weight * scale * per_area / abs(wi.z)
     tinted, white = select(counts, (response.tinted * density, response.white * density), (0.0, 0.0))
     return (vertex.surface.color * tinted + white) * Vec(*(read(photons.flux, 3 * photon + i) for i in range(3)))

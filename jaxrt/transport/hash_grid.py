@@ -5,6 +5,8 @@ by the hash of their cell. A query reads one photon from one bucket, at random, 
 each photon there. So a crowded cell costs no more than an empty one, and loses nothing on average.
 """
 
+import math
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -14,6 +16,7 @@ from jaxrt.core.tables import read
 from jaxrt.core.vector import Pair, Real, Vec
 from jaxrt.sampling.sobol import GOLDEN, mix
 
+COARSE = 16.0  # the side of the cells in which density is judged, over that of the finest
 SEAM = 0.12  # normals are taken to turn by less than this across a kernel
 
 
@@ -38,18 +41,26 @@ class Chart:
         chart, cosine = _flatten(shape, point, outward, pick < x, pick < x + y)
         return chart, cosine * (x + y + z)
 
-    def cell(self, side: Real, shift: tuple[Real, Real] = (0.0, 0.0)) -> Pair:
-        """Two independent hashes: one picks the bucket, and the other tells apart the cells that share it."""
-        i, j = (
-            lax.bitcast_convert_type(jnp.floor(x * (1 / side) + s).astype(jnp.int32), jnp.uint32)
-            for x, s in zip(self.place, shift, strict=True)
-        )
-        patch = self.patch.astype(jnp.uint32)
-        return mix(mix(i + patch * GOLDEN) + j), mix(j + patch * np.uint32(0x632BE5AB)) + i
+    def cell(self, side: Real, span: Real = 1.0, shift: tuple[Real, Real] = (0.0, 0.0)) -> Pair:
+        """The cell that is `span` sides across. That is a power of two, so cells of all sizes nest exactly.
+
+        It is given as two independent hashes: one picks the bucket, and the other tells apart those that share it.
+        """
+        i, j = (_bits(jnp.floor(x * (1 / side) * (1 / span) + s) + 0.5) for x, s in zip(self.place, shift, strict=True))
+        patch = self.patch.astype(jnp.uint32) * GOLDEN + mix(_bits(span))
+        return mix(mix(i + patch) + j), mix(j - patch) + i
+
+
+def _bits(value: Real) -> Array:
+    return lax.bitcast_convert_type(jnp.float32(value), jnp.uint32)
 
 
 def _flatten(shape: Array, point: Vec, outward: Vec, on_x: Array, on_y: Array) -> tuple[Chart, Array]:
-    along_x, along_y, along_z = (0, outward.x, point.y, point.z), (2, outward.y, point.x, point.z), (4, outward.z, point.x, point.y)
+    along_x, along_y, along_z = (
+        (0, outward.x, point.y, point.z),
+        (2, outward.y, point.x, point.z),
+        (4, outward.z, point.x, point.y),
+    )
     axis, cosine, a, b = select(on_x, along_x, select(on_y, along_y, along_z))
     return Chart(shape * 6 + axis + jnp.where(cosine < 0, 1, 0), (jnp.asarray(a), jnp.asarray(b))), jnp.abs(cosine)
 
@@ -57,6 +68,39 @@ def _flatten(shape: Array, point: Vec, outward: Vec, on_x: Array, on_y: Array) -
 def bucket(hashed: Array, buckets: int) -> Array:
     """`buckets` is a power of two."""
     return (hashed & buckets - 1).astype(jnp.int32)
+
+
+@record
+class Resolution:
+    """How wide a kernel each place needs: tight where photons are dense, and wide where they are sparse."""
+
+    side: Array  # of the finest cells, and the least radius
+    spread: Array | None  # radius / side, for each bucket of a coarse grid; None for 1 everywhere
+
+    @staticmethod
+    def adapted(side: Array, charts: Chart, stored: Array, crowd: Real, buckets: int) -> "Resolution":
+        """For kernels that hold about `crowd` photons.
+
+        A coarse cell counts the photons within half a cell of it, so that no kernel reaches far into a
+        bright neighbour. Each photon is counted in one of its four nearest cells.
+        """
+        corner = mix(jnp.arange(stored.size, dtype=jnp.uint32))
+        home = bucket(charts.cell(side, COARSE, ((corner & 1) - 0.5, (corner >> 1 & 1) - 0.5))[0], buckets)
+        counts = jnp.zeros(buckets, jnp.float32).at[home].add(stored.astype(jnp.float32))
+        return Resolution(side, jnp.clip(COARSE * jnp.sqrt(crowd / math.pi / counts), 1, COARSE / 2))
+
+    def radius(self, chart: Chart) -> Array:
+        return self.side * self._spread(chart)
+
+    def cell(self, chart: Chart) -> tuple[Pair, Array]:
+        """The largest cell here that is no wider than the radius; and 1 / its area."""
+        span = lax.bitcast_convert_type(_bits(self._spread(chart)) & np.uint32(0x7F800000), jnp.float32)  # its exponent
+        return chart.cell(self.side, span), (1 / span * (1 / self.side)) ** 2
+
+    def _spread(self, chart: Chart) -> Array:
+        if self.spread is None:
+            return jnp.float32(1)
+        return read(self.spread, bucket(chart.cell(self.side, COARSE)[0], self.spread.size))
 
 
 @record
@@ -69,7 +113,9 @@ class HashGrid:
     def build(cells: Pair, stored: Array, buckets: int) -> tuple["HashGrid", Array]:
         """The grid over the photons that are `stored`, and the order into which it puts them all."""
         numbers = jnp.arange(stored.size, dtype=jnp.int32)
-        home, order = lax.sort((jnp.where(stored, bucket(cells[0], buckets), buckets), numbers), num_keys=1)
+        home, order = lax.sort(
+            (jnp.where(stored, bucket(cells[0], buckets), buckets), numbers), is_stable=False, num_keys=1
+        )
         start = jnp.full(buckets, stored.size, jnp.int32).at[home].min(numbers, mode="drop", indices_are_sorted=True)
         count = jnp.zeros(buckets, jnp.int32).at[home].add(1, mode="drop", indices_are_sorted=True)
         return HashGrid(start, count, cells[1][order]), order

@@ -25,7 +25,9 @@ def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) 
         sky = select(caustics.left_to_photons(path), ZERO, sky)
 
     path, vertex = arrive(world.objects, path, sampler)
-    glow = jnp.where(world.objects.materials.emits(vertex.material, vertex.hit.front), _emission_weight(world, path, vertex), 0.0)
+    glow = jnp.where(
+        world.objects.materials.emits(vertex.material, vertex.hit.front), _emission_weight(world, path, vertex), 0.0
+    )
     radiance = select(vertex.hit.found, vertex.surface.color * glow, sky)
     if not world.objects.materials.kinds:
         return path, ended, radiance * path.gain
@@ -57,7 +59,9 @@ def _emission_weight(world: World, path: Path, vertex: Vertex) -> Real:
     return weight
 
 
-def _direct_light(world: World, lights: LightSet, path: Path, vertex: Vertex, scatters: Array, u: Pair) -> tuple[Vec, Array]:
+def _direct_light(
+    world: World, lights: LightSet, path: Path, vertex: Vertex, scatters: Array, u: Pair
+) -> tuple[Vec, Array]:
     origin = vertex.hit.spawn_point()
     choice = lights.sample(origin, u)
     light = choice.sample

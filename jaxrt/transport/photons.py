@@ -36,7 +36,9 @@ def emit(world: World, beam: Beams, sampler: Sampler) -> tuple[Path, Vec]:
     u_aim = fraction(mix(sampler.key + 1) + number * _R2[0]), fraction(mix(sampler.key + 2) + number * _R2[1])
     u_place, options = sampler.pair(0), []
     if source.lights and world.lights:
-        emission = world.lights.lights.dispatch(beam.light, lambda light: light.emit(beam.target, u_place, u_aim), source.lights)
+        emission = world.lights.lights.dispatch(
+            beam.light, lambda light: light.emit(beam.target, u_place, u_aim), source.lights
+        )
         options.append((emission, take(world.lights.color, jnp.maximum(beam.light, 0), source.lights)))
     if source.sky and world.sky:
         options.append(world.sky.emit(beam.target, u_place, u_aim))
@@ -67,6 +69,15 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
     goes_on = counts & may_leave & ~stays & survives & (sharp | (source.global_map & ~first))
     odds = jnp.where(either, 2.0, 1.0)
 
-    landing = Landing(Chart.of_photon(hit.shape, hit.point, hit.outward), hit.point, -path.ray.direction, jnp.where(counts & stays, path.bounces, 0))
+    landing = Landing(
+        Chart.of_photon(hit.shape, hit.point, hit.outward),
+        hit.point,
+        -path.ray.direction,
+        jnp.where(counts & stays, path.bounces, 0),
+    )
     # Flux, unlike radiance, keeps its size through a refraction: `gain` is not used.
-    return replace(scattered, throughput=scattered.throughput * odds), (goes_on, landing), select(counts & stays, path.throughput * odds, ZERO)
+    return (
+        replace(scattered, throughput=scattered.throughput * odds),
+        (goes_on, landing),
+        select(counts & stays, path.throughput * odds, ZERO),
+    )

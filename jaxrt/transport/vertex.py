@@ -70,7 +70,10 @@ def arrive(objects: Objects, path: Path, sampler: Sampler) -> tuple[Path, Vertex
     hit = objects.geometry.intersect(path.ray)
     material, surface = objects.shade(hit)
     if path.dispersed is not None:
-        wavelength, dispersion = spectrum.wavelength(sampler.pair(WAVELENGTH)[0]), objects.materials.dispersion_of(material)
+        wavelength, dispersion = (
+            spectrum.wavelength(sampler.pair(WAVELENGTH)[0]),
+            objects.materials.dispersion_of(material),
+        )
         surface = replace(surface, ior=surface.ior + dispersion * spectrum.index_change(wavelength))
         first = hit.found & (dispersion != 0) & (path.dispersed == 0)
         throughput = path.throughput * select(first, spectrum.response(wavelength), ONE)
@@ -82,7 +85,9 @@ def arrive(objects: Objects, path: Path, sampler: Sampler) -> tuple[Path, Vertex
 def scatter(path: Path, vertex: Vertex, sampler: Sampler) -> tuple[Path, Array]:
     """The path after one more bounce, and whether it survives."""
     u_lobe, u_roulette = path.pair(sampler, LOBE)
-    chosen = vertex.objects.materials.sample(vertex.material, vertex.surface, vertex.wo, u_lobe, path.pair(sampler, DIRECTION))
+    chosen = vertex.objects.materials.sample(
+        vertex.material, vertex.surface, vertex.wo, u_lobe, path.pair(sampler, DIRECTION)
+    )
     throughput = path.throughput * chosen.weight.on(vertex.surface)
     survival = lax.stop_gradient(jnp.clip(throughput.max() * (1 / ROULETTE_LEVEL), LEAST_SURVIVAL, 1.0))
     scattered = replace(
@@ -108,5 +113,7 @@ def differentiate(
         scattered, other, light = step(colors, replace(path, throughput=throughput))
         return (light, scattered.throughput), (scattered, other)
 
-    (light, _), slopes, (scattered, other) = jax.jvp(linear_part, (colors, path.throughput), (recolor, tint), has_aux=True)
+    (light, _), slopes, (scattered, other) = jax.jvp(
+        linear_part, (colors, path.throughput), (recolor, tint), has_aux=True
+    )
     return scattered, other, light, *slopes
