@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import jaxrt
 
-TRIALS = 20
+TRIALS = 12
 NOISES = (0.02, 0.05, 0.12)  # Gaussian, as a fraction of the picture's mean
 SAMPLE_LIMITS = (8, 32, 128)
 

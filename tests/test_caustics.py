@@ -27,7 +27,7 @@ def on_floor(objects, lights, camera=BELOW_THE_SLAB, samples=128, **changes):
     "changes", [{}, {"render.photon_kernel": "cone", "render.photon_radius": 0.03}], ids=["defaults", "set"]
 )
 def test_a_slab_passes_its_fresnel_share(changes):
-    image = on_floor([box([0, 1, 0], [1, 0.1, 1], GLASS)], sun([0, -1, 0]), **changes)
+    image = on_floor([box([0, 1, 0], [1, 0.1, 1], GLASS)], sun([0, -1, 0]), samples=1024, **changes)
     assert image.mean() == pytest.approx(0.96 / 1.04, rel=3e-3)
     assert image.std() < 0.1
 
@@ -56,7 +56,7 @@ def test_a_mirrored_beam_lands_with_one_cosine(mirror):
 
 
 def test_plastic_mirrors_its_fresnel_share():
-    coat = quad([1, 0, -1], [0, 0, 2], [0, 2, 0], {"type": "plastic", "color": 0})
+    coat = quad([1, 0, -1], [0, 0, 2], [0, 4, 0], {"type": "plastic", "color": 0})
     assert on_floor([coat], sun([1, -(3**0.5), 0], 1), samples=256).mean() / (3**0.5 / 2) - 1 == pytest.approx(
         0.08919, rel=0.03
     )
@@ -108,10 +108,12 @@ ROOM = scene(
 
 @pytest.mark.parametrize("photon_map", ["caustic", "global"])
 def test_photons_and_paths_agree_for_every_kind_of_lamp(photon_map):
+    fine = {"render.photons": 32768, "render.photon_radius": 0.015}  # pixels this large would blur the edges
+
     def coarse(changes):
         return picture(ROOM.replace(changes), 1024).reshape(4, 12, 4, 12, 3).mean((1, 3))
 
-    photons, paths = coarse({"render.caustics": "on", "render.photon_map": photon_map}), coarse({})
+    photons, paths = coarse({"render.caustics": "on", "render.photon_map": photon_map} | fine), coarse({})
     assert photons.mean() == pytest.approx(paths.mean(), rel=5e-3)
     np.testing.assert_allclose(photons, paths, rtol=0.025, atol=1e-3)
 
@@ -162,9 +164,9 @@ def test_dispersion_keeps_white_white():
 
 def test_a_slab_shifts_each_colour_by_snells_law():
     """Photons through a slit and then a thick slab, at 45°. Each channel is centred on its band's wavelength."""
-    slab = box([0, 1.5, 0], [4, 1, 0.6], GLASS | {"abbe": 5})
+    slab = box([-1.1, 1.5, 0], [1.4, 1, 0.6], GLASS | {"abbe": 5})
     blinds = [quad([x, 2.01, -9], [0, 0, 18], [9, 0, 0], diffuse(0)) for x in (-10.52, -1.48)]
-    image = on_floor([slab, *blinds], sun([1, -1, 0]), samples=512, **{"render.max_bounces": 3})
+    image = on_floor([slab, *blinds], sun([1, -1, 0]), **{"render.max_bounces": 3, "render.photons": 300_000})
     x = (np.arange(32) - 15.5) / 16 * 0.5 * np.tan(np.radians(30))
     index = 1.5 + 0.1 * (np.array([0.615, 0.54, 0.455]) ** -2 - 0.5876**-2) / (0.4861**-2 - 0.6563**-2)
     centres = (image.sum(0) * x[:, None]).sum(0) / image.sum((0, 1))
@@ -192,7 +194,9 @@ SPOT = scene(
     ],
 )
 def test_gradients_of_a_defocused_caustic(key, value, step):
-    assert slope_on_differences(SPOT, key, value, step, 2048) == pytest.approx(1, abs=0.03)
+    assert slope_on_differences(
+        SPOT, key, value, step, 8192 if key == "camera.focus_distance" else 2048
+    ) == pytest.approx(1, abs=0.03)
 
 
 def test_photons_work_under_jit_and_grad():

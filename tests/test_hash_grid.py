@@ -39,6 +39,6 @@ def test_density_on_a_sphere_is_even_across_the_seams_between_charts(normal):
     points = Vec(*jnp.float32(points / np.linalg.norm(points, axis=0)))
     grid, _ = HashGrid.build(Chart.of_photon(0, points, points).cell(0.04), jnp.ones(2_000_000, bool), 2**16)
     n, u = Vec(*jnp.float32(normal / np.linalg.norm(normal))), jnp.float32(RANDOM.random((2, 20000)))
-    found, scale = Chart.of_query(0, n + Vec(*jnp.float32(RANDOM.uniform(-0.02, 0.02, (3, 20000)))), n, u[0])
+    found, scale = Chart.of_query(0, n + Vec(*jnp.float32(RANDOM.uniform(-0.05, 0.05, (3, 20000)))), n, u[0])
     density = (grid.draw(found.cell(0.04), u[1])[1] * scale).mean() / 0.04**2
     assert density == pytest.approx(2_000_000 / 4 / np.pi, rel=0.1)

@@ -20,7 +20,10 @@ from jaxrt.scene.world import World
 from jaxrt.transport.hash_grid import Chart, HashGrid, Resolution
 from jaxrt.transport.vertex import WAVELENGTH, Path, Vertex
 
-NOT_YET_GATHERED, JUST_GATHERED, SHARP_SINCE = range(3)
+# The bits of `Path.phase`.
+GATHERED = 1
+SHARP_SINCE = 2  # the bounces since the last gathering were all sharp, and there was at least one
+DIFFUSED = 4  # some bounce was off a surface that is not nearly smooth; photons keep this one too
 
 
 @record
@@ -33,19 +36,26 @@ class PhotonMap:
     flux: Array  # three each
 
 
+def has(path: Path, bit: int) -> Array:
+    assert path.phase is not None
+    return jnp.asarray(path.phase & bit != 0)
+
+
 def left_to_photons(path: Path) -> Array:
     """Whether a light that this path's ray meets has been counted by photons, if they carry it."""
-    return jnp.asarray(path.phase == SHARP_SINCE)
+    return has(path, SHARP_SINCE)
 
 
 def passes_through(path: Path, vertex: Vertex) -> Array:
     """Whether this is a nearly smooth surface, within a chain that photons have covered."""
-    return vertex.objects.materials.nearly_smooth(vertex.material) & (path.phase != NOT_YET_GATHERED)
+    return vertex.nearly_smooth & has(path, GATHERED)
 
 
 def next_phase(path: Path, vertex: Vertex, scattered: Path) -> Array:
+    after_sharp = jnp.where(has(path, GATHERED), GATHERED | SHARP_SINCE, 0)
+    after_other = jnp.where(vertex.nearly_smooth, GATHERED, GATHERED | DIFFUSED)
     sharp = (scattered.pdf == math.inf) | passes_through(path, vertex)
-    return jnp.where(sharp, jnp.where(path.phase == NOT_YET_GATHERED, NOT_YET_GATHERED, SHARP_SINCE), JUST_GATHERED)
+    return jnp.where(sharp, after_sharp, after_other) | jnp.where(has(path, DIFFUSED), DIFFUSED, 0)
 
 
 def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler: Sampler) -> Vec:
@@ -63,8 +73,8 @@ def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler
     *direction, bounces = (read(photons.arrivals, 4 * photon + i) for i in range(4))
     wi = vertex.frame.to_local(Vec(*direction))
     response = vertex.evaluate(wi)  # zero for a photon on the other side of an opaque sheet
-    # A global map holds all the bounces after the caustic too, so it is read only once.
-    gathers = path.phase == NOT_YET_GATHERED if source.global_map else ~passes_through(path, vertex)
+    # A global map holds all the bounces after the caustic too, so one diffuse surface's gathering is the last.
+    gathers = ~passes_through(path, vertex) & ~(source.global_map & has(path, DIFFUSED))
     counts = vertex.scatters & gathers & (path.bounces + bounces < world.max_bounces) & (response.pdf * weight > 0)
     density = weight * scale * per_area / abs(wi.z)
     tinted, white = select(counts, (response.tinted * density, response.white * density), (0.0, 0.0))

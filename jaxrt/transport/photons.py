@@ -13,6 +13,7 @@ from jaxrt.core.vector import ZERO, Ray, Vec
 from jaxrt.sampling.sobol import Sampler, fraction, mix
 from jaxrt.scene.photon_source import Beams
 from jaxrt.scene.world import World
+from jaxrt.transport.caustics import DIFFUSED, has
 from jaxrt.transport.hash_grid import Chart
 from jaxrt.transport.vertex import LIGHT, Path, arrive, scatter
 
@@ -56,12 +57,12 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
     path, vertex = arrive(objects, path, sampler)
     hit, first = vertex.hit, path.bounces == 0
     scattered, survives = scatter(path, vertex, sampler)
-    nearly_smooth = objects.materials.nearly_smooth(vertex.material)
-    sharp = (scattered.pdf == math.inf) | nearly_smooth
+    sharp, diffused = (scattered.pdf == math.inf) | vertex.nearly_smooth, has(path, DIFFUSED)
 
     # Beams overlap, so each keeps only the photons that meet its own shape first.
     counts = vertex.scatters & (~first | (hit.shape == aimed_at))
-    may_stay = ~first & objects.materials.receives(vertex.material)
+    # A near mirror shows diffuse light far better by its own rays than by the few photons at just the right angle.
+    may_stay = ~first & objects.materials.receives(vertex.material) & ~(diffused & vertex.nearly_smooth)
     may_leave = (path.bounces + 2 <= world.max_bounces) & (source.global_map | objects.materials.casts(vertex.material))
     # A photon is stored once at most, so where it could both stay and leave, a coin decides.
     either = may_stay & may_leave
@@ -77,7 +78,7 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
     )
     # Flux, unlike radiance, keeps its size through a refraction: `gain` is not used.
     return (
-        replace(scattered, throughput=scattered.throughput * odds),
+        replace(scattered, throughput=scattered.throughput * odds, phase=jnp.where(diffused | ~sharp, DIFFUSED, 0)),
         (goes_on, landing),
         select(counts & stays, path.throughput * odds, ZERO),
     )

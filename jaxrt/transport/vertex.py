@@ -62,6 +62,10 @@ class Vertex:
     def scatters(self) -> Array:
         return self.hit.found & self.objects.materials.scatters(self.material)
 
+    @property
+    def nearly_smooth(self) -> Array:
+        return self.objects.materials.nearly_smooth(self.material)
+
     def evaluate(self, wi: Vec) -> Response:
         return self.objects.materials.evaluate(self.material, self.surface, self.wo, wi)
 
