@@ -27,12 +27,12 @@ if __name__ == "__main__":
             guess = dict(zip(truth, list(truth.values()) * start**power, strict=True))
             result = jaxrt.fit(scene.replace(guess), target, list(truth), seed=seed)
             errors.append(abs(relative_errors(result, truth)))
-            steps = [[step["values"][key] / truth[key] for key in truth] for step in result.history] ** power.astype(
-                float
-            )
+            visited = [*(step["values"] for step in result.history), result.values]
+            steps = np.array([[values[key] / truth[key] for key in truth] for values in visited]) ** power
             color = "tab:green" if (errors[-1] < (0.01, 0.02)).all() else "tab:red"
             axes.loglog(*np.vstack([start, steps]).T, "o-", color=color, markevery=[0], alpha=0.5)
         axes.set(title=name, xlabel="focus / truth", ylabel="aperture / truth")
+        axes.tick_params(which="minor", labelbottom=False)
         good, worst = (np.array(errors) < (0.01, 0.02)).all(1).sum(), np.max(errors, axis=0)
         print(
             f"| {name} | {good} of {len(starts)} | {worst[0]:.2%} | {worst[1]:.2%} |",

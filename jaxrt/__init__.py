@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from jaxrt.inverse.result import FitResult
     from jaxrt.inverse.views import View
     from jaxrt.io.pictures import save
-    from jaxrt.rendering.driver import Interrupted
+    from jaxrt.rendering.threads import Interrupted
 
 __version__ = "0.1.0"
 __all__ = ["FitResult", "InputError", "Interrupted", "Scene", "View", "fit", "load", "render", "save"]
@@ -22,7 +22,7 @@ _HOMES = {
     "FitResult": "inverse.result",
     "View": "inverse.views",
     "fit": "inverse.fit",
-    "Interrupted": "rendering.driver",
+    "Interrupted": "rendering.threads",
     "Scene": "api.scene",
     "load": "api.scene",
     "render": "api.rendering",

@@ -13,7 +13,7 @@ from helpers import UNIT_SKY, compilations, diffuse, emissive, picture, quad, sc
 
 import jaxrt
 from jaxrt.assemble import build_camera, build_world
-from jaxrt.rendering import driver
+from jaxrt.rendering import plan
 from jaxrt.rendering.wavefront import Job, Setup, trace
 
 SMALL = jaxrt.load("example:depth_of_field", {"film.scale": 0.04, "render.samples": 8, "render.caustics": "off"})
@@ -35,7 +35,7 @@ def test_render_is_pure_and_follows_the_seed():
 
 def test_lanes_and_threads_do_not_change_the_picture(monkeypatch):
     expected = picture(SMALL, 300)
-    monkeypatch.setattr(driver, "_cores", lambda: 5)
+    monkeypatch.setattr(plan, "_cores", lambda: 5)
     assert_same(picture(SMALL, 300), expected)
     assert_same(picture(SMALL.replace({"render.lanes": 1000}), 300), expected)
 
@@ -145,7 +145,7 @@ def test_peak_memory_does_not_grow_with_samples():
 def test_the_compiler_does_not_repeat_work_inside_a_callers_jit():
     """Without fences there are over 20,000 operations here."""
     text = jax.jit(lambda seed: jaxrt.render(SMALL, seed=seed)).lower(0).compile().as_text()
-    operations = re.findall(rf"= \w+\[{driver.CPU_LANES}\]\S* (?!broadcast|parameter|get-tuple|fusion)", text)
+    operations = re.findall(rf"= \w+\[{plan.CPU_LANES}\]\S* (?!broadcast|parameter|get-tuple|fusion)", text)
     assert 1000 < len(operations) < 3200
     assert "xla_cpu_small_call" in text
 

@@ -62,7 +62,9 @@ def faults(load):
 
 def test_spellings_and_formats_give_the_same_scene(load):
     expected = load(YAML).to_dict()
-    respelt = YAML.replace("0.001", "1e-3").replace("1000000", "1.0e6").replace("1000", "1e3")
+    respelt = (
+        YAML.replace("0.001", "1e-3").replace("1000000", "1.0e6").replace("1000", "1e3").replace("è", "e\u0300", 1)
+    )
     for text, name in [(respelt, "a.YML"), (TOML, "a.toml"), (json.dumps(expected, indent="\t"), "a.json")]:
         assert load(text, name).to_dict() == expected
         assert load("\ufeff" + text.replace("\n", "\r\n"), name).to_dict() == expected

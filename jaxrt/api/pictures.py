@@ -13,7 +13,9 @@ from jaxrt.camera.thin_lens import ThinLens
 from jaxrt.config.keys import Role, role
 from jaxrt.config.schema import PhotographicCamera
 from jaxrt.rendering.depth import depth
-from jaxrt.rendering.driver import Plan, Progress, Shot, expose
+from jaxrt.rendering.driver import expose
+from jaxrt.rendering.plan import Plan, Shot
+from jaxrt.rendering.threads import Progress
 from jaxrt.rendering.wavefront import Setup
 from jaxrt.sampling.sobol import fork
 

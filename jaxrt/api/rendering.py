@@ -16,7 +16,7 @@ from jaxrt.config.document import Document, plain
 from jaxrt.config.model import validate
 from jaxrt.config.schema import Render
 from jaxrt.core.record import is_traced
-from jaxrt.rendering.driver import Progress
+from jaxrt.rendering.threads import Progress
 
 
 def render(scene: Scene, samples: Any = None, seed: Any = None, *, progress: bool = False) -> Array:

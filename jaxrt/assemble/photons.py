@@ -34,12 +34,14 @@ def build_photon_source(
     width, height = values.spec.film.size
     return PhotonSource(
         beams=Beams(
-            light, xp.asarray(list(casters))[caster], Target(vec(center[caster]), radius[caster], vec(normal[caster]))
+            xp.asarray(light),
+            xp.asarray(list(casters))[caster],
+            Target(vec(center[caster]), radius[caster], vec(normal[caster])),
         ),
         carried=xp.asarray([float(row in rows) for row in range(len(lights) or 1)]),
         eye=camera.position,
         pitch=camera.pitch,
-        radius=settings.photon_radius and values.one(settings.photon_radius),
+        radius=values.one(settings.photon_radius) if settings.photon_radius else None,
         lights=rows,
         sky=sky,
         count=settings.photons or min(max(PHOTONS_PER_PIXEL * width * height, FEWEST_PHOTONS), MOST_PHOTONS),

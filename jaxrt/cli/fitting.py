@@ -43,5 +43,7 @@ def run_fit(file: Document, overrides: Mapping[str, Any], folder: Path, progress
     result = fit(
         scene, views, spec.free, bounds=spec.bounds, max_samples=spec.max_samples, seed=spec.seed, progress=progress
     )
-    print(result)
-    write_report(result, folder)
+    try:
+        write_report(result, folder)
+    finally:
+        print(result)

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -40,7 +41,7 @@ class Document:
 
     def with_values(self, values: Mapping[str, Any]) -> "Document":
         """What editing the file at these dotted keys would give. None removes a key."""
-        data, paths = self.data, [tuple(str(key).split(".")) for key in values]
+        data, paths = self.data, [tuple(name(key).split(".")) for key in values]
         for path, value in zip(paths, values.values(), strict=True):
             data = self._edited(data, path, 0, plain(value))
         return replace(self, data=data, overridden=self.overridden | set(paths))
@@ -59,12 +60,17 @@ class Document:
         return node | {path[depth]: self._edited(node.get(path[depth]), path, depth + 1, value)}
 
 
+def name(key: Any) -> str:
+    """A key as text. An accent may be stored as one character or as two; they are the same name."""
+    return unicodedata.normalize("NFC", str(key))
+
+
 def plain(value: Any, depth: int = 0) -> Any:
     """Dicts with text keys, lists and scalars, from any mix of mappings, tuples and arrays."""
     if depth > MOST_DEPTH:
         raise InputError(Fault(f"values are nested more than {MOST_DEPTH} deep"))
     if isinstance(value, Mapping):
-        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+        return {name(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
@@ -143,7 +149,7 @@ def _survey(root: Node | None) -> tuple[dict[KeyPath, int], list[Fault]]:
 
     def visit(node: Node, path: KeyPath) -> None:
         for number, (key, child) in enumerate(children(node)):
-            here, line = (*path, str(key.value if key else number)), (key or child).start_mark.line + 1
+            here, line = (*path, name(key.value if key else number)), (key or child).start_mark.line + 1
             if here in lines:
                 faults.append(Fault(f"given twice; the first is on line {lines[here]}", ".".join(here), line=line))
             else:

@@ -9,14 +9,13 @@ class Role(Enum):
     STRENGTH = auto()
 
 
-_ROLES: dict[str, Role] = (
-    dict.fromkeys(("focus_distance", "aperture", "f_number", "vfov", "focal_length_mm", "sensor_width_mm"), Role.LENS)
-    | dict.fromkeys(("color", "even", "odd"), Role.COLOR)
-    | dict.fromkeys(("radiance", "intensity", "irradiance", "bottom", "top"), Role.STRENGTH)
-)
-DIFFERENTIABLE = (
-    "the lens (" + ", ".join(n for n, r in _ROLES.items() if r is Role.LENS) + "), colours and light strengths"
-)
+_NAMES = {
+    Role.LENS: ("focus_distance", "aperture", "f_number", "vfov", "focal_length_mm", "sensor_width_mm"),
+    Role.COLOR: ("color", "even", "odd"),
+    Role.STRENGTH: ("radiance", "intensity", "irradiance", "bottom", "top"),
+}
+_ROLES: dict[str, Role] = {name: kind for kind, names in _NAMES.items() for name in names}
+DIFFERENTIABLE = f"the lens ({', '.join(_NAMES[Role.LENS])}), colours and light strengths"
 
 
 def role(key: str) -> Role | None:

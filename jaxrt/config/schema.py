@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo, model_validator
 
+from jaxrt.config import document
 from jaxrt.config.document import Document
 from jaxrt.config.model import (
     SMALLEST,
@@ -160,7 +161,7 @@ class Emissive(Model):
 
 
 def _material_name(value: Any, info: ValidationInfo) -> str:
-    name, known = str(value), info.context or ()
+    name, known = document.name(value), info.context or ()
     if name not in known:
         raise ValueError(f"no material is named {name!r}{suggestion(name, known)}")
     return name
@@ -255,9 +256,9 @@ class SceneSpec(Model):
         return self.materials[shape.material] if isinstance(shape.material, str) else shape.material
 
 
-def validate_scene(document: Document) -> SceneSpec:
-    materials = document.data.get("materials")
+def validate_scene(file: Document) -> SceneSpec:
+    materials = file.data.get("materials")
     names = (
         {name: None for name, entry in materials.items() if entry is not None} if isinstance(materials, dict) else {}
     )
-    return validate(SceneSpec, document, context=names)
+    return validate(SceneSpec, file, context=names)

@@ -78,5 +78,7 @@ def _settled(objective: Objective, step: Step, fraction: float) -> bool:
 
 def _precise(objective: Objective, step: Step) -> bool:
     """Whether the renders' noise is small, either beside the target's or in itself."""
-    allowed = np.maximum(0.6 * step.error, TOLERANCE * objective.parameters.units(step.end))
+    units = objective.parameters.units(step.end)
+    # Far from the answer the misfit passes for target noise, so that comparison is trusted only up to a point.
+    allowed = np.clip(0.6 * step.error, TOLERANCE * units, 10 * TOLERANCE * units)
     return not step.flat and bool((step.own_error <= allowed).all())

@@ -104,8 +104,11 @@ def trace(setup: Setup, lit_by: Photons | None, job: Job, lanes: int, slots: int
         run, lane, taken, _ = state
         return (taken < runs) | (lane.sample < run.end).any()
 
-    run = _Run(*filled((0, (0.0, 0.0), jnp.uint32(0), 0), lanes))
-    lane = _Lane(*filled((Path.start(setup.world, Ray(ZERO, ZERO), 0.0), 0, ZERO, setup.recolor and ZERO), lanes))
+    none, zero = jnp.int32(0), jnp.float32(0)
+    path = Path.start(setup.world, Ray(ZERO, ZERO), 0.0)
+    run, lane = filled(
+        (_Run(none, (zero, zero), jnp.uint32(0), none), _Lane(path, none, ZERO, setup.recolor and ZERO)), lanes
+    )
     *_, film = lax.while_loop(unfinished, turn, (run, lane, jnp.int32(0), filled(ZERO, slots)))
     return jnp.stack([film.x, film.y, film.z])
 

@@ -30,7 +30,7 @@ class Chart:
     @staticmethod
     def of_photon(shape: Array, point: Vec, outward: Vec) -> "Chart":
         size = abs(outward)
-        return _flatten(shape, point, outward, size.x == size.max(), size.y == size.max())[0]
+        return _flatten(shape, point, outward, size.max() == size.x, size.max() == size.y)[0]
 
     @staticmethod
     def of_query(shape: Array, point: Vec, outward: Vec, u: Array) -> tuple["Chart", Array]:
