@@ -154,7 +154,7 @@ BOMB = "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for 
         (YAML, "a.txt", "must end in"),
         (BOMB, "a.yaml", "aliases"),
         ("a: &a [*a]", "a.yaml", "nested"),
-        ("[" * 5000, "a.json", "nested"),
+        ('{"a":' * 5000 + "1" + "}" * 5000, "a.json", "nested"),
     ],
     ids=range(12),
 )
