@@ -10,6 +10,7 @@ from jaxrt.inverse.objective import Objective, channel_sum
 
 LONGEST_STEP = 0.5  # in each parameter's unit
 EVIDENCE = 4.0  # standard errors by which a direction's curvature must exceed zero
+MOST_LEVERAGE = 0.8
 FLATTEST = 1e-4  # curvature, relative to that of a parameter on its own
 
 
@@ -56,9 +57,13 @@ def newton_step(
     limited = np.array([role(p.key) is not Role.STRENGTH for p in parameters.items])[active]
     move /= max((abs(move) / parameters.units(point)[active] * limited).max() / LONGEST_STEP, 1)
 
+    # A block that weighs heavily pulls the fit toward its own noise, and so hides that share of it.
+    blocks = np.einsum("kbpc,lbpc->klb", *jacobians)
+    leverage = np.clip(np.einsum("kl,lkb->kb", inverse, blocks + blocks.swapaxes(0, 1)) / 2, 0, MOST_LEVERAGE)
+
     def error(*terms: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """A sandwich estimate over blocks: it needs neither the right weights nor independent pixels."""
-        return spread(np.sqrt(sum(((inverse @ _block_products(*term)) ** 2).sum(1) for term in terms)))
+        """A jackknife over blocks: it needs neither the right weights nor independent pixels."""
+        return spread(np.sqrt(sum(((inverse @ _block_products(*term) / (1 - leverage)) ** 2).sum(1) for term in terms)))
 
     def spread(values: np.ndarray) -> np.ndarray:
         full = np.zeros(len(point), values.dtype)
