@@ -5,6 +5,7 @@ python experiments/gradients.py
 
 import timeit
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,9 +28,15 @@ STEPS = {
 }  # relative
 
 
+def camera_of(scene: jaxrt.Scene) -> dict[str, Any]:
+    """With the default `vfov` written out."""
+    camera = scene.to_dict()["camera"]
+    return camera if "f_number" in camera else {"vfov": 40.0} | camera
+
+
 def other_form(scene: jaxrt.Scene) -> jaxrt.Scene:
     """Much the same lens, in the form that the scene does not use."""
-    camera, (width, height) = scene.to_dict()["camera"], scene.film.size
+    camera, (width, height) = camera_of(scene), scene.film.size
     if "vfov" in camera:
         sensor = 200 * np.tan(np.radians(camera["vfov"] / 2)) * width / height
         lens = {"focal_length_mm": 100, "f_number": 0.1 / camera["aperture"], "sensor_width_mm": sensor}
@@ -40,7 +47,7 @@ def other_form(scene: jaxrt.Scene) -> jaxrt.Scene:
 
 
 def ours_and_differences(scene: jaxrt.Scene, name: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    value = scene.to_dict()["camera"][name]
+    value = camera_of(scene)[name]
 
     def render(x: float, seed: int = 0) -> jax.Array:
         return jaxrt.render(scene.replace({f"camera.{name}": x}), SAMPLES, seed)
@@ -60,13 +67,13 @@ def through_the_rays(scene: jaxrt.Scene, name: str) -> np.ndarray:
         world, launched = build_world(values), build_camera(values).launch((x - width / 2, height / 2 - y), sampler)
         return step(world, None, Path.start(world, *launched), sampler)[2].sum() / 3
 
-    slopes = jax.vmap(jax.jacfwd(radiance), (None, 0, 0))(scene.to_dict()["camera"][name], x, y)
+    slopes = jax.vmap(jax.jacfwd(radiance), (None, 0, 0))(camera_of(scene)[name], x, y)
     return np.asarray(slopes).reshape(height, width, 1)
 
 
 def cost(scene: jaxrt.Scene) -> float:
     """Of a picture and a gradient of two values, in plain renders."""
-    camera = scene.to_dict()["camera"]
+    camera = camera_of(scene)
 
     def loss(x: jax.Array) -> jax.Array:
         return (jaxrt.render(scene.replace({FOCUS: x[0], APERTURE: x[1]}), 256) ** 2).sum()
@@ -83,7 +90,7 @@ if __name__ == "__main__":
     for title, scene in small_scenes().items():
         forms, slopes = (scene, other_form(scene)), []
         for name in STEPS:
-            form = next(form for form in forms if name in form.to_dict()["camera"])
+            form = next(form for form in forms if name in camera_of(form))
             ours, (a, b) = ours_and_differences(form, name)
             slopes.append((ours * (a + b)).sum() / (2 * a * b).sum())  # two seeds, so that noise does not flatten it
             if title == "flat_spheres" and name in panels:
@@ -95,6 +102,6 @@ if __name__ == "__main__":
                 for axes, (label, image) in zip(panels[name], images.items(), strict=True):
                     axes.imshow(image.mean(2), cmap="RdBu_r", vmin=-abs(ours).max(), vmax=abs(ours).max())
                     axes.set(title=f"{name}: {label}", xticks=[], yticks=[])
-        graphics = next(form for form in forms if "aperture" in form.to_dict()["camera"])
+        graphics = next(form for form in forms if "aperture" in camera_of(form))
         print(f"| {title} | {' | '.join(f'{slope:.3f}' for slope in slopes)} | {cost(graphics):.1f} |", flush=True)
     save(figure, "gradients")
