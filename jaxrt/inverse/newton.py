@@ -96,8 +96,11 @@ def _inverse_curvature(jacobians: np.ndarray) -> tuple[np.ndarray, list[np.ndarr
     curvatures, directions = np.linalg.eigh((product + product.T) / 2)
     for curvature, direction in zip(curvatures, directions.T, strict=True):
         along = direction / scale
-        terms = channel_sum((np.einsum("k,kn->n", along, a) * np.einsum("k,kn->n", along, b)).reshape(-1, 3))
-        noise = np.sqrt((terms**2).sum())
+        first, second = (np.einsum("k,kn->n", along, half).reshape(-1, 3) for half in (a, b))
+        # Two upper estimates of the curvature's noise: the first is too high where a few highlights carry
+        # the signal, and the second where the noise comes in rare spikes.
+        terms, differences = channel_sum(first * second), channel_sum((first - second) ** 2 / 4)
+        noise = np.sqrt(min((terms**2).sum(), 2 * (differences**2).sum()))
         inverse += np.outer(along, along) / max(curvature, 2 * noise, FLATTEST)
         if curvature < max(EVIDENCE * noise, FLATTEST):
             flat.append(abs(direction) > 0.2)
