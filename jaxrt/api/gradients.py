@@ -57,8 +57,8 @@ def _split(tree: Any) -> tuple[dict[Any, Array], Callable[[dict[Any, Array]], An
     constants = {place: leaf for place, leaf in leaves.items() if place not in tracers}
 
     def rebuild(given: dict[Any, Array]) -> Any:
-        merged = [(constants | given)[place] for place in places]
-        return jax.tree.unflatten(structure, [leaf if is_traced(leaf) else np.asarray(leaf) for leaf in merged])
+        merged = constants | {place: leaf if is_traced(leaf) else np.asarray(leaf) for place, leaf in given.items()}
+        return jax.tree.unflatten(structure, [merged[place] for place in places])
 
     return tracers, rebuild
 

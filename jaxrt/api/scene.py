@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrt.assemble import Values
+from jaxrt.assemble.assets import Assets, load_assets
+from jaxrt.assemble.caustics import plan_caustics
 from jaxrt.config import document, examples
 from jaxrt.config.document import Document
 from jaxrt.config.keys import role
@@ -27,6 +29,7 @@ class Scene:
     numbers: Any  # every real value, in one vector
     counts: dict[str, Any]
     traced: dict[str, Any]  # values that `replace` was given as tracers: leaves of their own, by key
+    assets: Assets
 
     @property
     def film(self) -> Film:
@@ -36,13 +39,13 @@ class Scene:
     @property
     def values(self) -> Values:
         """The form that the renderer reads."""
-        return Values(self.layout, self.numbers, self.counts, self.traced)
+        return Values(self.layout, self.numbers, self.counts, self.traced, self.assets)
 
     def replace(self, values: Mapping[str, Any]) -> "Scene":
         """The scene that editing the file at these dotted keys would give. None removes a key."""
         if is_traced((self.numbers, self.counts)):
             return self._with_traced(values)
-        return from_document(Document(self.to_dict()), values, self.traced)
+        return from_document(Document(self.to_dict(), folder=self.layout.folder), values, self)
 
     def to_dict(self) -> dict[str, Any]:
         """The scene as a file would hold it, less its defaults and any traced values."""
@@ -78,9 +81,14 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[
     return from_document(read, overrides or {})
 
 
-def from_document(source: Document, values: Mapping[str, Any], traced: Mapping[str, Any] = {}) -> Scene:
-    """The document's scene with `values` in it, and those of `traced` that they leave in place."""
+def from_document(source: Document, values: Mapping[str, Any], earlier: Scene | None = None) -> Scene:
+    """The document's scene with `values` in it. It keeps what still holds of `earlier`'s files and traced values."""
     concrete = {key: value for key, value in values.items() if not is_traced(value)}
-    scene = Scene(*split(validate_scene(source.with_values(concrete))), {})
+    source, traced = source.with_values(concrete), earlier.traced if earlier else {}
+    spec = validate_scene(source)
+    assets = load_assets(spec, source, earlier.assets if earlier else Assets())
+    layout, numbers, counts = split(spec, source.folder)
+    caustics = plan_caustics(Values(layout, numbers, counts, {}, assets))
+    scene = Scene(dataclasses.replace(layout, caustics=caustics), numbers, counts, {}, assets)
     kept = {key: value for key, value in traced.items() if not any(f"{key}.".startswith(f"{k}.") for k in concrete)}
     return scene._with_traced(kept | {key: value for key, value in values.items() if key not in concrete})

@@ -1,17 +1,19 @@
 """The light tables and the sky."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxrt.assemble.shapes import build_boxes, build_spheres, corner_and_edges
+from jaxrt.assemble.light_tree import build_light_tree
+from jaxrt.assemble.shapes import build_boxes, build_instances, build_spheres, corner_and_edges
 from jaxrt.assemble.values import Values, cross, norm, unit, vec, xp
 from jaxrt.config import schema
 from jaxrt.core.tables import Catalog
 from jaxrt.scene import lights
 from jaxrt.scene.light_set import LightSet
-from jaxrt.scene.sky import Sky
+from jaxrt.scene.mesh_light import MeshLight
+from jaxrt.scene.sky import GradientSky, ImageSky, Sky
 
 
 def build_lights(
@@ -23,7 +25,7 @@ def build_lights(
     """
     names, shapes = list(by_name), list(by_name.values())
     glowing = {i: m for i, m in enumerate(materials) if isinstance(m, schema.Emissive)}
-    tables: list[lights.Light] = []
+    tables: list[Any] = []
     lamps: tuple[int, ...] = ()
     for kind, build in _WITH_SHAPE:
         if rows := [i for i in glowing if isinstance(shapes[i], kind)]:
@@ -35,17 +37,27 @@ def build_lights(
             tables.append(build(values, list(specs.values())))
             colors += [getattr(light, color) for light in specs.values()]
             keys += [f"lights.{name}" for name in specs]
+    if isinstance(values.spec.environment, schema.ImageSky):
+        tables.append(_image_sky(values, values.spec.environment, lambda slot: values.column([slot])))
+        colors.append(values.spec.environment.scale)
+        keys.append("environment")
     if not colors:
         return None, []
     light_of_shape = np.full(len(shapes), -1)
     light_of_shape[list(lamps)] = range(len(lamps))
-    shape_of_light = [*lamps, *[-1] * (len(colors) - len(lamps))]
+    # A shadow ray skips its lamp, unless that is a mesh, which can shadow itself.
+    shape_of_light = [-1 if isinstance(shapes[i], schema.Mesh) else i for i in lamps] + [-1] * (
+        len(colors) - len(lamps)
+    )
+    color = values.column(colors)
     return LightSet(
         lights=Catalog(tuple(tables)),
-        color=vec(values.column(colors)),
+        tree=build_light_tree(tables, color.sum(1)),
+        color=vec(color),
         light_of_shape=xp.asarray(light_of_shape),
         shape_of_light=xp.asarray(shape_of_light),
-        lamps=lamps,
+        lamps=range(len(lamps)),
+        only_lamp=shape_of_light[0] if len(colors) == 1 else None,
         glowing=tuple(glowing),
     ), keys
 
@@ -66,6 +78,26 @@ def _boxes(values: Values, shapes: Sequence[Any], _: Sequence[schema.Emissive]) 
     return lights.BoxLight(boxes.center, boxes.axes, boxes.half_size)
 
 
+def _meshes(values: Values, shapes: Sequence[Any], materials: Sequence[schema.Emissive]) -> MeshLight:
+    files, rows = values.assets.meshes, np.array(values.assets.mesh_rows(shapes))
+    assert files and files.tickets
+    area = files.area[rows] * values.column(mesh.scale for mesh in shapes).prod(1) ** (2 / 3)
+    two_sided = xp.asarray([float(material.two_sided) for material in materials])
+    return MeshLight(
+        build_instances(values, shapes),
+        area,
+        two_sided,
+        files.first_ticket[rows],
+        files.ticket_count[rows],
+        files.tickets,
+    )
+
+
+def _image_sky(values: Values, sky: schema.ImageSky, value: Callable[[Any], Any]) -> ImageSky:
+    assert values.assets.panorama
+    return ImageSky(value(sky.rotate_y) / 360 % 1, vec(value(sky.scale)), values.assets.panorama)
+
+
 def _points(values: Values, specs: Sequence[Any]) -> lights.PointLight:
     return lights.PointLight(vec(values.places(light.position for light in specs)))
 
@@ -81,7 +113,7 @@ def _spots(values: Values, specs: Sequence[Any]) -> lights.SpotLight:
     return lights.SpotLight(position, direction, xp.cos(edge), 1 / xp.maximum(band, 1e-9))
 
 
-_WITH_SHAPE = ((schema.Sphere, _spheres), (schema.Quad, _quads), (schema.Box, _boxes))
+_WITH_SHAPE = ((schema.Sphere, _spheres), (schema.Quad, _quads), (schema.Box, _boxes), (schema.Mesh, _meshes))
 _WITHOUT_SHAPE = (
     (schema.PointLight, _points, "intensity"),
     (schema.SpotLight, _spots, "intensity"),
@@ -93,5 +125,7 @@ def build_sky(values: Values) -> Sky | None:
     sky = values.spec.environment
     if sky is None:
         return None
+    if isinstance(sky, schema.ImageSky):
+        return _image_sky(values, sky, values.one)
     bottom, top = (sky.radiance, sky.radiance) if isinstance(sky, schema.ConstantSky) else (sky.bottom, sky.top)
-    return Sky(vec(values.one(bottom)), vec(values.one(top)))
+    return GradientSky(vec(values.one(bottom)), vec(values.one(top)))

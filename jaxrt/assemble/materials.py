@@ -36,11 +36,15 @@ def build_materials(
 
     colors: list[Any] = [m.radiance if isinstance(m, schema.Emissive) else m.color for m in rows]
     ior = values.column((getattr(m, "ior", None) for m in rows), absent=1.5)
-    scale = values.column((getattr(color, "scale", None) for color in colors), shape=(2,))
+    scale, tiling = (
+        values.column((color.scale if isinstance(color, kind) else None for color in colors), absent, shape=(2,))
+        for kind, absent in ((schema.Checker, 0.0), (schema.ImageTexture, 1.0))
+    )
+    images = {file: row for row, file in enumerate(values.assets.images, 1)}
     odd = values.column((getattr(color, "odd", None) for color in colors), shape=(3,))
     cast = set(map(id, casters))
     table = Materials(
-        color=vec(values.column(getattr(color, "even", color) for color in colors)),
+        color=vec(values.column(getattr(color, "even", getattr(color, "tint", color)) for color in colors)),
         alpha=xp.maximum(values.column(getattr(m, "roughness", None) for m in rows) ** 2, LEAST_ALPHA),
         ior=xp.where(abs(ior - 1) < 1e-4, 1 + 1e-4, ior),  # at exactly 1, refraction has no half vector
         mean_transmittance=_mean_transmittance(xp.maximum(ior, 1.0)),
@@ -50,6 +54,10 @@ def build_materials(
             [float(m.type != "plastic" and id(m) in cast and getattr(kind(m), "rough", False)) for m in rows]
         ),
         checker=Checker(vec(odd), scale[:, 0], scale[:, 1]),
+        image=xp.asarray(
+            [-1 if isinstance(c, schema.MeshColors) else images.get(getattr(c, "file", ""), 0) for c in colors]
+        ),
+        tiling=(tiling[:, 0], tiling[:, 1]),
         checkered=tuple(i for i, color in enumerate(colors) if isinstance(color, schema.Checker)),
         dispersive=any(getattr(m, "abbe", None) for m in rows),
         kinds=tuple(spans.items()),

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import jax
 import numpy as np
 
 from jaxrt.assemble.camera import build_camera
-from jaxrt.assemble.shapes import corner_and_edges
+from jaxrt.assemble.shapes import extents
 from jaxrt.assemble.values import Numbers, Values, dot, norm, unit, vec, xp
 from jaxrt.config import schema
 from jaxrt.sampling.kernels import KERNELS
@@ -21,24 +20,29 @@ def build_photon_source(
     values: Values, shapes: Mapping[str, schema.Shape], lights: Sequence[str]
 ) -> PhotonSource | None:
     """`shapes`, by name, and `lights`, as dotted keys, are in the order of their tables."""
-    plan, settings, camera = values.layout.caustics, values.spec.render, build_camera(values)
+    plan, settings = values.layout.caustics, values.spec.render
     if plan is None:
         return None
-    rows = tuple(row for row, key in enumerate(lights) if key in plan.sources)
-    sky = "environment" in plan.sources
-    casters = {row: shape for row, (name, shape) in enumerate(shapes.items()) if name in plan.casters}
-    center, radius, normal = jax.tree.map(
-        lambda *parts: xp.stack(parts), *(_bounds(values, s) for s in casters.values())
-    )
+    camera, sources, names = build_camera(values), set(plan.sources), set(plan.casters)
+    rows = tuple(row for row, key in enumerate(lights) if key in sources - {"environment"})
+    sky = "environment" in sources
+    casters = {row: shape for row, (name, shape) in enumerate(shapes.items()) if name in names}
+    planes = {row: shape for row, shape in casters.items() if isinstance(shape, schema.Plane)}
+    bounded = {row: shape for row, shape in casters.items() if row not in planes}
+    targets = [_on_planes(values, list(planes.values()))] if planes else []
+    if bounded:
+        extent = extents(values, list(bounded.values()))
+        targets.append((extent.center, extent.radius, np.zeros((len(bounded), 3))))
+    center, radius, normal = (xp.concatenate(parts) for parts in zip(*targets, strict=True))
     light, caster = (grid.ravel() for grid in np.meshgrid([*rows, *[-1] * sky], range(len(casters)), indexing="ij"))
     width, height = values.spec.film.size
     return PhotonSource(
         beams=Beams(
             xp.asarray(light),
-            xp.asarray(list(casters))[caster],
+            np.array([*planes, *bounded])[caster],
             Target(vec(center[caster]), radius[caster], vec(normal[caster])),
         ),
-        carried=xp.asarray([float(row in rows) for row in range(len(lights) or 1)]),
+        carried=xp.asarray([float(key in sources) for key in lights] or [0.0]),
         eye=camera.position,
         pitch=camera.pitch,
         radius=values.one(settings.photon_radius) if settings.photon_radius else None,
@@ -50,21 +54,9 @@ def build_photon_source(
     )
 
 
-def _bounds(values: Values, shape: schema.Shape) -> tuple[Numbers, Numbers, Numbers]:
-    """A `Target`'s centre, radius and normal."""
-    if isinstance(shape, schema.Plane):  # around what the camera looks at
-        normal, (point, eye, subject) = (
-            unit(values.one(shape.normal)),
-            values.places([shape.point, values.spec.camera.position, values.spec.camera.look_at]),
-        )
-        return (
-            subject - normal * dot(subject - point, normal),
-            norm(subject - eye) / 2 + abs(dot(subject - point, normal)),
-            normal,
-        )
-    if isinstance(shape, schema.Quad):
-        corner, u, v = (column[0] for column in corner_and_edges(values, [shape]))
-        return corner + (u + v) / 2, xp.maximum(norm(u + v), norm(u - v)) / 2, np.zeros(3)
-    assert isinstance(shape, schema.Sphere | schema.Box)
-    radius = values.one(shape.radius) if isinstance(shape, schema.Sphere) else norm(values.one(shape.size)) / 2
-    return values.places([shape.center])[0], radius, np.zeros(3)
+def _on_planes(values: Values, planes: Sequence[schema.Plane]) -> tuple[Numbers, Numbers, Numbers]:
+    """Each `Target`'s centre, radius and normal: around what the camera looks at."""
+    eye, subject = values.places([values.spec.camera.position, values.spec.camera.look_at])
+    normal = unit(values.column(plane.normal for plane in planes))
+    height = dot(subject - values.places(plane.point for plane in planes), normal)
+    return subject - normal * height[:, None], norm(subject - eye) / 2 + abs(height), normal

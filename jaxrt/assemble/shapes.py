@@ -1,14 +1,15 @@
 """The table for each kind of shape."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxrt.assemble.values import Numbers, Values, cross, dot, norm, unit, vec, xp
+from jaxrt.assemble.values import Numbers, Values, cross, dot, frame, norm, rotated_axes, unit, vec, xp
 from jaxrt.config import schema
-from jaxrt.core.vector import Frame
-from jaxrt.geometry.aggregate import ROUNDING
-from jaxrt.geometry.shapes import Box, Plane, Quad, Sphere
+from jaxrt.geometry.bvh import SLACK
+from jaxrt.geometry.mesh import Instance
+from jaxrt.geometry.shapes import ROUNDING, Box, Plane, Quad, Sphere
 
 
 def build_spheres(values: Values, spheres: Sequence[schema.Sphere]) -> Sphere:
@@ -42,17 +43,51 @@ def build_quads(values: Values, quads: Sequence[schema.Quad]) -> Quad:
 
 
 def build_boxes(values: Values, boxes: Sequence[schema.Box]) -> Box:
-    axes = _rotated_axes(values, boxes)
-    frame = Frame(vec(axes[:, 0]), vec(axes[:, 1]), vec(axes[:, 2]))
-    return Box(
-        vec(values.places(box.center for box in boxes)), frame, vec(values.column(box.size for box in boxes) / 2)
+    center, size = values.places(box.center for box in boxes), values.column(box.size for box in boxes)
+    return Box(vec(center), frame(rotated_axes(values.column(box.rotate for box in boxes))), vec(size / 2))
+
+
+def build_instances(values: Values, meshes: Sequence[schema.Mesh]) -> Instance:
+    files, rows = values.assets.meshes, np.array(values.assets.mesh_rows(meshes))
+    assert files
+    (center, axes, _), scale = values.placed(meshes), values.column(mesh.scale for mesh in meshes)
+    place = vec(center - values.origin), frame(axes), vec(scale), vec(1 / scale)
+    return Instance(*place, vec(files.half_size[rows] * SLACK), files.root[rows], files.triangles)
+
+
+class Extent(NamedTuple):
+    """The room that each of some bounded shapes takes."""
+
+    center: Numbers
+    half_size: Numbers  # along the world's axes
+    radius: Numbers
+    cross_section: Numbers  # roughly, from its broadest side
+
+
+def extents(values: Values, shapes: Sequence[schema.Shape]) -> Extent:
+    rows = {
+        kind: [i for i, shape in enumerate(shapes) if type(shape) is kind] for kind in dict.fromkeys(map(type, shapes))
+    }
+    parts = [_extent(values, [shapes[i] for i in own]) for own in rows.values()]
+    order = np.argsort(np.concatenate(list(rows.values())))
+    return Extent(*(xp.concatenate(columns)[order] for columns in zip(*parts, strict=True)))
+
+
+def _extent(values: Values, shapes: Sequence[Any]) -> Extent:
+    """For shapes of one kind."""
+    if isinstance(shapes[0], schema.Sphere):
+        radius = values.column(sphere.radius for sphere in shapes)
+        return Extent(values.places(s.center for s in shapes), radius[:, None] * np.ones(3), radius, np.pi * radius**2)
+    if isinstance(shapes[0], schema.Quad):
+        corner, u, v = corner_and_edges(values, shapes)
+        return Extent(
+            corner + (u + v) / 2, (abs(u) + abs(v)) / 2, xp.maximum(norm(u + v), norm(u - v)) / 2, norm(u) * norm(v)
+        )
+    if isinstance(shapes[0], schema.Box):
+        center, half = values.column(box.center for box in shapes), values.column(box.size for box in shapes) / 2
+        axes = rotated_axes(values.column(box.rotate for box in shapes))
+    else:
+        center, axes, half = values.placed(shapes)
+    return Extent(
+        center - values.origin, (abs(axes) * half[..., None]).sum(1), norm(half), 4 * xp.sort(half)[:, 1:].prod(1)
     )
-
-
-def _rotated_axes(values: Values, boxes: Sequence[schema.Box]) -> Numbers:
-    """Where x, y and z point after turns about the world's x, then y, then z: (boxes, axis, component)."""
-    angles, axes = xp.radians(values.column(box.rotate for box in boxes)), np.eye(3)
-    for i, pivot in enumerate(np.eye(3)):
-        cos, sin = xp.cos(angles[:, i, None, None]), xp.sin(angles[:, i, None, None])
-        axes = axes * cos + cross(pivot, axes) * sin + axes * pivot * (1 - cos)
-    return axes

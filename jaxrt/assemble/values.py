@@ -1,6 +1,6 @@
 """A scene's numbers by key, and arithmetic that works on them whether or not they are traced."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrt.assemble.assets import Assets
 from jaxrt.config import schema
 from jaxrt.config.layout import Layout, Slot
 from jaxrt.core.record import record, static
-from jaxrt.core.vector import Vec
+from jaxrt.core.vector import Frame, Vec
 
 T = TypeVar("T")
 Numbers = Any  # a NumPy or JAX array
@@ -38,6 +39,7 @@ class Values:
     numbers: Numbers
     counts: Mapping[str, Numbers]
     traced: Mapping[str, Numbers]  # by key; these take the place of what the others hold
+    assets: Assets
 
     @property
     def spec(self) -> schema.SceneSpec:
@@ -75,15 +77,38 @@ class Values:
     @cached_property
     def origin(self) -> Numbers:
         """The renderer's own origin: at the smallest shape, since float32 is finest near zero."""
-        places, sizes = [self.one(self.spec.camera.position)[None]], [np.array([np.inf])]
+        places, sizes = [], []
         for kind, place, size in _BOUNDED:
             if shapes := [shape for shape in self.spec.objects.values() if isinstance(shape, kind)]:
                 places.append(self.column(getattr(shape, place) for shape in shapes))
                 sizes.append(abs(self.column(getattr(shape, size) for shape in shapes)).reshape(len(shapes), -1).max(1))
+        if meshes := [shape for shape in self.spec.objects.values() if isinstance(shape, schema.Mesh)]:
+            center, _, half_size = self.placed(meshes)
+            places.append(center)
+            sizes.append(half_size.max(1))
+        if not places:
+            return self.one(self.spec.camera.position)
         return xp.take(xp.concatenate(places), xp.argmin(xp.concatenate(sizes)), axis=0)
+
+    def placed(self, meshes: Sequence[schema.Mesh]) -> tuple[Numbers, Numbers, Numbers]:
+        """Each mesh's box: its centre in the scene file's space, its axes and its half size."""
+        files, rows = self.assets.meshes, self.assets.mesh_rows(meshes)
+        assert files
+        scale, axes = self.column(mesh.scale for mesh in meshes), rotated_axes(self.column(m.rotate for m in meshes))
+        center = ((files.center[np.array(rows)] * scale)[..., None] * axes).sum(1)
+        return center + self.column(mesh.translate for mesh in meshes), axes, files.half_size[np.array(rows)] * scale
 
 
 _BOUNDED = ((schema.Sphere, "center", "radius"), (schema.Quad, "corner", "edge_u"), (schema.Box, "center", "size"))
+
+
+def rotated_axes(degrees: Numbers) -> Numbers:
+    """Where x, y and z point after turns about the world's x, then y, then z: (rows, axis, component)."""
+    angles, axes = xp.radians(degrees), np.eye(3)
+    for i, pivot in enumerate(np.eye(3)):
+        cos, sin = xp.cos(angles[:, i, None, None]), xp.sin(angles[:, i, None, None])
+        axes = axes * cos + cross(pivot, axes) * sin + axes * pivot * (1 - cos)
+    return axes
 
 
 def dot(a: Numbers, b: Numbers) -> Numbers:
@@ -107,9 +132,18 @@ def vec(v: Numbers) -> Vec:
     return Vec(v[..., 0], v[..., 1], v[..., 2])
 
 
+def stacked(v: Vec) -> Numbers:
+    return xp.stack([v.x, v.y, v.z], axis=-1)
+
+
+def frame(axes: Numbers) -> Frame:
+    return Frame(vec(axes[..., 0, :]), vec(axes[..., 1, :]), vec(axes[..., 2, :]))
+
+
 def single_precision(tree: T) -> T:
     def narrow(leaf: Numbers) -> Numbers:
-        leaf = xp.asarray(leaf)
-        return leaf.astype(np.float32 if jnp.issubdtype(leaf.dtype, np.floating) else np.int32)
+        leaf = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
+        single = np.float32 if leaf.dtype.kind == "f" else np.int32
+        return leaf if leaf.dtype == single else leaf.astype(single)
 
     return jax.tree.map(narrow, tree)

@@ -6,6 +6,8 @@ from typing import Protocol
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrt.sampling.warps import tent
+
 
 class Filter(Protocol):
     peak: float  # the density at the centre
@@ -33,8 +35,7 @@ class TentFilter:
     peak = 1.0
 
     def sample(self, u: Array) -> Array:
-        reach = 1 - jnp.sqrt(1 - abs(2 * u - 1))
-        return jnp.where(u < 0.5, -reach, reach)
+        return tent(u)
 
     def sample_half_width(self, u: Array) -> Array:
         return u

@@ -8,7 +8,7 @@ from typing import Any
 from jaxrt.api.scene import Scene, from_document
 from jaxrt.cli.cache import use_compilation_cache
 from jaxrt.config.document import Document
-from jaxrt.config.fit_file import FitSpec, beside, scene_of
+from jaxrt.config.fit_file import FitSpec, scene_of
 from jaxrt.config.model import validate
 from jaxrt.errors import InputError
 from jaxrt.inverse.fit import fit, prepare
@@ -21,7 +21,7 @@ def read_fit(file: Document, overrides: Mapping[str, Any]) -> tuple[FitSpec, Sce
     own = {key: value for key, value in overrides.items() if key in FitSpec.model_fields}
     spec = validate(FitSpec, file.with_values(own))
     scene = from_document(scene_of(file, spec), {key: value for key, value in overrides.items() if key not in own})
-    views = [View(beside(file, v.target), v.set, beside(file, v.mask) if v.mask else None) for v in spec.views]
+    views = [View(file.beside(v.target), v.set, file.beside(v.mask) if v.mask else None) for v in spec.views]
     try:
         prepare(scene, views, spec)
     except InputError as error:

@@ -1,6 +1,7 @@
 """YAML, TOML and JSON files, read into plain data that can say which line a key is on."""
 
 import json
+import os
 import tomllib
 import unicodedata
 from bisect import bisect_left
@@ -29,6 +30,7 @@ class Document:
     line_of: Callable[[KeyPath], int | None] = lambda path: None
     faults: tuple[Fault, ...] = ()  # those that did not stop the reading
     overridden: frozenset[KeyPath] = field(default_factory=frozenset)
+    folder: Path = field(default_factory=Path.cwd)  # where the file names in it start from
 
     def fault(self, path: KeyPath, cause: str) -> Fault:
         """A fault at the line of `path`, or of its nearest parent if the key is missing."""
@@ -38,6 +40,10 @@ class Document:
         ):
             return Fault(cause, ".".join(path), self.file and f"{self.file} (overridden)")
         return Fault(cause, ".".join(path), self.file, next(filter(None, map(self.line_of, parents)), None))
+
+    def beside(self, name: str) -> Path:
+        """A file that this one names. Windows's backslashes serve everywhere."""
+        return self.folder / Path(name.replace("\\", "/")).expanduser()
 
     def with_values(self, values: Mapping[str, Any]) -> "Document":
         """What editing the file at these dotted keys would give. None removes a key."""
@@ -73,6 +79,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {name(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -100,7 +108,8 @@ def read(path: Path) -> Document:
         data, line_of, faults = reader(path.read_text(encoding="utf-8-sig"))
         if not isinstance(data, dict):
             raise InputError(Fault("the file is empty" if data is None else "the file must hold keys and values"))
-        return Document(plain(data), str(path), line_of, tuple(replace(fault, file=str(path)) for fault in faults))
+        placed = tuple(replace(fault, file=str(path)) for fault in faults)
+        return Document(plain(data), str(path), line_of, placed, folder=path.absolute().parent)
     except InputError as error:
         faults = error.faults
     except OSError as error:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
@@ -52,14 +51,9 @@ def is_fit_file(file: Document) -> bool:
     return bool(file.data.keys() & {"scene", "free", "views"})
 
 
-def beside(file: Document, name: str) -> Path:
-    """A file that `file` names."""
-    return Path(file.file).parent / Path(name).expanduser()
-
-
 def scene_of(file: Document, spec: FitSpec) -> Document:
     if isinstance(spec.scene, dict):
         return replace(file, data=spec.scene, line_of=lambda path: file.line_of(("scene", *path)))
     return document.read(
-        examples.resolve(spec.scene) if spec.scene.startswith(examples.PREFIX) else beside(file, spec.scene)
+        examples.resolve(spec.scene) if spec.scene.startswith(examples.PREFIX) else file.beside(spec.scene)
     )

@@ -11,7 +11,7 @@ class Role(Enum):
 
 _NAMES = {
     Role.LENS: ("focus_distance", "aperture", "f_number", "vfov", "focal_length_mm", "sensor_width_mm"),
-    Role.COLOR: ("color", "even", "odd"),
+    Role.COLOR: ("color", "even", "odd", "tint"),
     Role.STRENGTH: ("radiance", "intensity", "irradiance", "bottom", "top"),
 }
 _ROLES: dict[str, Role] = {name: kind for kind, names in _NAMES.items() for name in names}
@@ -20,4 +20,4 @@ DIFFERENTIABLE = f"the lens ({', '.join(_NAMES[Role.LENS])}), colours and light 
 
 def role(key: str) -> Role | None:
     """For the key of one of a scene's numbers."""
-    return _ROLES.get(key.rpartition(".")[2])
+    return Role.STRENGTH if key == "environment.scale" else _ROLES.get(key.rpartition(".")[2])

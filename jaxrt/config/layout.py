@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxrt.config.caustics import Caustics, plan_caustics
 from jaxrt.config.model import Model
 from jaxrt.config.schema import Film, SceneSpec
 
@@ -27,6 +27,12 @@ class Slot:
 
 
 @dataclass(frozen=True)
+class Caustics:
+    casters: tuple[str, ...]  # names of objects
+    sources: tuple[str, ...]  # "objects.NAME", "lights.NAME" or "environment"
+
+
+@dataclass(frozen=True)
 class Layout:
     """Equal for any two scenes that differ only in numbers."""
 
@@ -34,13 +40,14 @@ class Layout:
     skeleton: SceneSpec = field(compare=False, repr=False)  # with a Slot in place of each number
     slots: Mapping[str, Slot] = field(compare=False, repr=False)
     rough: frozenset[str]  # the roughness keys that are above 0
-    caustics: Caustics | None
+    folder: Path = field(compare=False)  # where file names start from
+    caustics: Caustics | None = None
 
     def __repr__(self) -> str:
         return f"Layout({len(self.skeleton.objects)} objects, {len(self.slots)} keys)"
 
 
-def split(spec: SceneSpec) -> tuple[Layout, np.ndarray, dict[str, Any]]:
+def split(spec: SceneSpec, folder: Path) -> tuple[Layout, np.ndarray, dict[str, Any]]:
     """The layout, the real numbers in float64, and the counts by key."""
     numbers: list[float] = []
     slots: dict[str, Slot] = {}
@@ -66,7 +73,7 @@ def split(spec: SceneSpec) -> tuple[Layout, np.ndarray, dict[str, Any]]:
 
     skeleton = strip(spec, "")
     rough = frozenset(key for key, slot in slots.items() if key.endswith(".roughness") and numbers[slot.start] > 0)
-    return Layout(repr((words, list(slots))), skeleton, slots, rough, plan_caustics(spec)), np.array(numbers), counts
+    return Layout(repr((words, list(slots))), skeleton, slots, rough, folder), np.array(numbers), counts
 
 
 def join(layout: Layout, numbers: np.ndarray, counts: Mapping[str, Any]) -> dict[str, Any]:

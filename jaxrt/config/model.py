@@ -52,11 +52,11 @@ class Model(BaseModel):
 M = TypeVar("M", bound=Model)
 
 
-def validate(model: type[M], document: Document, context: Any = None) -> M:
+def validate(model: type[M], document: Document) -> M:
     """The document as a model; or one InputError, with every fault in it."""
     faults = list(document.faults)
     try:
-        valid = model.model_validate(document.data, context=context)
+        valid = model.model_validate(document.data, context=document)
         if not faults:
             return valid
     except ValidationError as error:
@@ -145,6 +145,13 @@ def _has_length(vector: tuple[float, ...]) -> tuple[float, ...]:
     return vector
 
 
+def file_name(value: Any, info: ValidationInfo) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError(f"must be a file's name, not {_shown(value)}")
+    assert isinstance(info.context, Document)
+    return str(info.context.beside(value))
+
+
 def _named(entries: Any) -> Any:
     if not isinstance(entries, dict):
         return entries
@@ -154,6 +161,7 @@ def _named(entries: Any) -> Any:
 
 
 Triple = tuple[float, float, float]
+File = Annotated[str, PlainValidator(file_name)]
 Point = Annotated[Triple, PlainValidator(numbers(3))]
 Direction = Annotated[Point, AfterValidator(_has_length)]
 Length = Annotated[float, number(SMALLEST)]

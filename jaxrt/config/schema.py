@@ -10,6 +10,7 @@ from jaxrt.config.document import Document
 from jaxrt.config.model import (
     SMALLEST,
     Direction,
+    File,
     Fraction,
     Length,
     Model,
@@ -117,14 +118,30 @@ class Render(Model):
     photon_map: Literal["caustic", "global"] = "caustic"
 
 
+Repeats = Annotated[tuple[float, float], PlainValidator(numbers(2, SMALLEST, or_one=True))]
+
+
 class Checker(Model):
     type: Literal["checker"]
     even: Reflectance = (0.8, 0.8, 0.8)
     odd: Reflectance = (0.2, 0.2, 0.2)
-    scale: Annotated[tuple[float, float], PlainValidator(numbers(2, SMALLEST, or_one=True))] = (2.0, 2.0)
+    scale: Repeats = (2.0, 2.0)
 
 
-Color = Annotated[Triple | Checker, one_of(Checker, otherwise=numbers(3, 0, 1, or_one=True))]
+class ImageTexture(Model):
+    type: Literal["image"]
+    file: File
+    scale: Repeats = (1.0, 1.0)
+    tint: Reflectance = (1.0, 1.0, 1.0)
+
+
+class MeshColors(Model):
+    type: Literal["mesh"]
+    tint: Reflectance = (1.0, 1.0, 1.0)
+
+
+Texture = Checker | ImageTexture | MeshColors
+Color = Annotated[Triple | Texture, one_of(Checker, ImageTexture, MeshColors, otherwise=numbers(3, 0, 1, or_one=True))]
 Ior = Annotated[float, number(0.1, 10)]
 
 
@@ -161,7 +178,8 @@ class Emissive(Model):
 
 
 def _material_name(value: Any, info: ValidationInfo) -> str:
-    name, known = document.name(value), info.context or ()
+    name, materials = document.name(value), info.context and info.context.data.get("materials")
+    known = [name for name, entry in materials.items() if entry is not None] if isinstance(materials, dict) else []
     if name not in known:
         raise ValueError(f"no material is named {name!r}{suggestion(name, known)}")
     return name
@@ -208,6 +226,20 @@ class Box(Shape):
     rotate: Point = (0.0, 0.0, 0.0)
 
 
+class Mesh(Shape):
+    type: Literal["mesh"]
+    file: File
+    scale: Size = (1.0, 1.0, 1.0)
+    rotate: Point = (0.0, 0.0, 0.0)
+    translate: Point = (0.0, 0.0, 0.0)
+    smooth: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _brings_its_material(cls, data: Any) -> Any:
+        return data | {"material": data.get("material") or {"type": "diffuse", "color": {"type": "mesh"}}}
+
+
 class PointLight(Model):
     type: Literal["point"]
     position: Point
@@ -243,22 +275,27 @@ class GradientSky(Model):
     top: Strength
 
 
+class ImageSky(Model):
+    type: Literal["image"]
+    file: File
+    scale: Strength = (1.0, 1.0, 1.0)
+    rotate_y: Annotated[float, number()] = 0.0
+
+
 class SceneSpec(Model):
     camera: Annotated[GraphicsCamera | PhotographicCamera, PlainValidator(_camera)]
     film: Film = Film()
     render: Render = Render()
     materials: Named[Annotated[Material, one_of(*_MATERIALS)]]
-    objects: Named[Annotated[Shape, one_of(Sphere, Plane, Quad, Box)]]
+    objects: Named[Annotated[Shape, one_of(Sphere, Plane, Quad, Box, Mesh)]]
     lights: Named[Annotated[Light, one_of(PointLight, SpotLight, DirectionalLight)]]
-    environment: Annotated[ConstantSky | GradientSky | None, one_of(ConstantSky, GradientSky)] = None
+    environment: Annotated[ConstantSky | GradientSky | ImageSky | None, one_of(ConstantSky, GradientSky, ImageSky)] = (
+        None
+    )
 
     def material_of(self, shape: Shape) -> Material:
         return self.materials[shape.material] if isinstance(shape.material, str) else shape.material
 
 
 def validate_scene(file: Document) -> SceneSpec:
-    materials = file.data.get("materials")
-    names = (
-        {name: None for name, entry in materials.items() if entry is not None} if isinstance(materials, dict) else {}
-    )
-    return validate(SceneSpec, file, context=names)
+    return validate(SceneSpec, file)

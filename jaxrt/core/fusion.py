@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.core import eval_jaxpr
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+
+from jaxrt.core.control import on_cpu
 
 R = TypeVar("R")
 
@@ -54,7 +54,7 @@ def _fence_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Ar
 
 def fused(function: Callable[..., R]) -> Callable[..., R]:
     """`function` with fences. Its arguments vary from ray to ray; what it closes over does not."""
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return function
 
     def run(*arguments: Any) -> R:
@@ -66,34 +66,6 @@ def fused(function: Callable[..., R]) -> Callable[..., R]:
         for node in nodes:
             node.evaluate(node in fenced)
         return jax.tree.unflatten(jax.tree.structure(shape), [node.value for node in outputs])
-
-    return run
-
-
-def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
-    """Have XLA's CPU compiler make one machine-code function of all the loops in `function`.
-
-    Its runtime would otherwise schedule each loop as a task and spread some over threads, which for
-    a few hundred rays costs more than it gains. XLA marks its own small loops in this same way.
-    """
-    if jax.default_backend() != "cpu":
-        return function
-
-    def run(*arguments: Any) -> R:
-        traced, shape = jax.make_jaxpr(function, return_shape=True)(*arguments)
-
-        # JAX 0.10 aborts on such a function if it has a parameter that it does not use. So barriers stop
-        # constants from being folded into it, and it hands all its parameters back.
-        @jax.jit
-        def kernel(constants: list[Array], leaves: list[Array]) -> tuple[list[Array], Any]:
-            return eval_jaxpr(traced.jaxpr, constants, *leaves), lax.optimization_barrier((constants, leaves))
-
-        (first, *rest), parameters = kernel(
-            *lax.optimization_barrier((list(traced.consts), jax.tree.leaves(arguments)))
-        )
-        first = set_xla_metadata(first, xla_cpu_small_call=True, inlineable=False)  # marks the call that made it
-        results, _ = lax.optimization_barrier(([first, *rest], parameters))
-        return jax.tree.unflatten(jax.tree.structure(shape), results)
 
     return run
 

@@ -10,9 +10,9 @@ from jax.core import Tracer
 T = TypeVar("T")
 
 
-def static() -> Any:
+def static(default: Any = dataclasses.MISSING) -> Any:
     """Mark a field as structure: it decides what is traced, and changing it recompiles."""
-    return dataclasses.field(metadata={"static": True})
+    return dataclasses.field(default=default, metadata={"static": True})
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
@@ -22,6 +22,12 @@ def record(cls: type[T]) -> type[T]:
 
 def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def resident(arrays: T) -> T:
+    """Large arrays, moved to the device once. They are concrete even inside a caller's `jit`."""
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(arrays)
 
 
 def filled(values: T, size: int) -> T:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrt.core.control import repeat
 from jaxrt.core.fusion import fused
 from jaxrt.core.record import record, select
 
@@ -19,14 +19,26 @@ MOST_UNROLLED = 16  # longer tables are looped over, so that compile time stops 
 ROWS_PER_TURN = 8
 
 
+class Shared:
+    """Marks a record within a table as common to all its rows, and not a set of columns."""
+
+
+def _is_shared(node: Any) -> bool:
+    return isinstance(node, Shared)
+
+
+def _on_columns(function: Callable[[Array], Array], table: T) -> T:
+    return jax.tree.map(lambda node: node if _is_shared(node) else function(node), table, is_leaf=_is_shared)
+
+
 def length(table: Any) -> int:
     return jax.tree.leaves(table)[0].shape[0]
 
 
 def row(table: T, index: Index) -> T:
     if isinstance(index, int):
-        return jax.tree.map(lambda column: lax.index_in_dim(column, index, keepdims=False), table)
-    return jax.tree.map(lambda column: column.at[index].get(mode="clip", wrap_negative_indices=False), table)
+        return _on_columns(lambda column: lax.index_in_dim(column, index, keepdims=False), table)
+    return _on_columns(lambda column: column.at[index].get(mode="clip", wrap_negative_indices=False), table)
 
 
 def read(column: Array, index: Array) -> Array:
@@ -55,7 +67,7 @@ class Catalog(Generic[T]):
     def __len__(self) -> int:
         return sum(map(length, self.tables))
 
-    def _spans(self) -> Iterator[tuple[T, range]]:
+    def spans(self) -> Iterator[tuple[T, range]]:
         start = 0
         for table in self.tables:
             yield table, range(start, start := start + length(table))
@@ -63,7 +75,7 @@ class Catalog(Generic[T]):
     def dispatch(self, index: Array, method: Callable[[T], R], among: Sequence[int] | None = None) -> R:
         """Apply `method` to one ray's row: each kind is evaluated, and a select keeps the right one."""
         results = []
-        for table, span in self._spans():
+        for table, span in self.spans():
             rows = [i - span.start for i in (span if among is None else among) if i in span]
             if rows:
                 results.append((span.start, method(take(table, index - span.start, rows))))
@@ -72,30 +84,32 @@ class Catalog(Generic[T]):
             result = select(index >= start, candidate, result)
         return result
 
-    def fold(self, visit: Callable[[R, Any, T, Index], R], state: R, query: Any) -> R:
-        """Run `state = visit(state, query, row, index)` over every row, in order.
+    def fold(self, visit: Callable[[R, Any, T, Index], R], state: R, query: Any, skip: Sequence[int] = ()) -> R:
+        """Run `state = visit(state, query, row, index)` over every row, in order, less the tables in `skip`.
 
         `state` and `query` belong to one ray. `index` is a Python int wherever the loop is unrolled.
         """
-        for table, span in self._spans():
-            turns = len(span) // ROWS_PER_TURN if len(span) > MOST_UNROLLED else 0
+        for table, span in (pair for number, pair in enumerate(self.spans()) if number not in skip):
+            heavy = any(map(_is_shared, jax.tree.leaves(table, is_leaf=_is_shared)))  # then the code is too
+            stride = 1 if heavy else ROWS_PER_TURN
+            turns = len(span) // stride if len(span) > (1 if heavy else MOST_UNROLLED) else 0
             if turns:
-                state = _loop(visit, state, query, table, span.start, turns)
-            for i in range(turns * ROWS_PER_TURN, len(span)):
+                state = _loop(visit, state, query, table, span.start, turns, stride)
+            for i in range(turns * stride, len(span)):
                 state = visit(state, query, row(table, i), span.start + i)
         return state
 
 
-def _loop(visit: Callable[[R, Any, T, Index], R], state: R, query: Any, table: T, start: int, turns: int) -> R:
+def _loop(visit: Callable[..., R], state: R, query: Any, table: Any, start: int, turns: int, stride: int) -> R:
     def turn(number: Array, state: R) -> R:
-        first = number * ROWS_PER_TURN
-        rows = jax.tree.map(lambda column: lax.dynamic_slice_in_dim(column, first, ROWS_PER_TURN), table)
+        first = number * stride
+        rows = _on_columns(lambda column: lax.dynamic_slice_in_dim(column, first, stride), table)
 
         def visit_rows(state: R, query: Any) -> R:
-            for i in range(ROWS_PER_TURN):
+            for i in range(stride):
                 state = visit(state, query, row(rows, i), start + first + i)
             return state
 
         return fused(visit_rows)(state, query)
 
-    return lax.fori_loop(jnp.int32(0), jnp.int32(turns), turn, state)
+    return repeat(turns, turn, state)

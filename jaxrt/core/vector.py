@@ -4,6 +4,8 @@ Under `vmap` they become three contiguous arrays, which vectorise where an (n, 3
 Their products are plain multiplies, which no accelerator rounds as it does a `dot_general`.
 """
 
+from typing import cast
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -40,8 +42,13 @@ class Vec:
     def dot(self, other: "Vec") -> Array:
         return (self * other).sum()
 
+    def cross(self, other: "Vec") -> "Vec":
+        return Vec(self.y, self.z, self.x) * Vec(other.z, other.x, other.y) - Vec(self.z, self.x, self.y) * Vec(
+            other.y, other.z, other.x
+        )
+
     def sum(self) -> Array:
-        return jnp.add(self.x + self.y, self.z)
+        return cast(Array, self.x + self.y + self.z)
 
     def max(self) -> Array:
         return jnp.maximum(jnp.maximum(self.x, self.y), self.z)

@@ -1,15 +1,22 @@
 """All of a scene's shapes: what a ray hits first, and whether anything blocks it."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrt.core.record import record
-from jaxrt.core.tables import Catalog, Index, row
-from jaxrt.core.vector import Ray, Real, Vec
-from jaxrt.geometry.shapes import MISS, Shape
+from jaxrt.core.control import branch
+from jaxrt.core.record import record, select, static
+from jaxrt.core.tables import Catalog, Index, length, row
+from jaxrt.core.vector import Pair, Ray, Real, Vec
+from jaxrt.geometry.bvh import Bvh, Nearest
+from jaxrt.geometry.mesh import Facet, Instance, Triangles
+from jaxrt.geometry.shapes import MISS, ROUNDING
 
-ROUNDING = 2.0**-21  # a few float32 roundings, relative to the largest number involved
 TIE = 2.0**-18  # surfaces whose distances differ by less than this fraction count as coincident
+LEAST_COSINE = 0.01  # between a shading normal and the way back along the ray
 
 
 @record
@@ -21,10 +28,16 @@ class Hit:
     normal: Vec  # turned toward the ray
     front: Array  # whether the ray met the front, or outside
     clearance: Array  # how far off the surface a ray must start for rounding not to put it back
+    facet: Facet | None = None  # it means nothing where the shape is not a mesh
+    smoothed: Vec | None = None
 
     @property
     def outward(self) -> Vec:
         return self.normal * jnp.where(self.front, 1.0, -1.0)
+
+    @property
+    def shading_normal(self) -> Vec:
+        return self.smoothed or self.normal
 
     def spawn_point(self, crosses: Array | bool = False) -> Vec:
         """Where a ray may leave from, on the side it arrived from or across the surface."""
@@ -32,38 +45,112 @@ class Hit:
 
 
 @record
+class Hierarchy:
+    """A BVH whose leaves are rows of the shapes."""
+
+    bvh: Bvh
+    bounds: tuple[Vec, Vec]
+    tables: tuple[int, ...] = static()  # those that it holds; every ray tests the rest
+
+
+@record
 class Aggregate:
-    shapes: Catalog[Shape]
+    shapes: Catalog[Any]  # a table for each kind of `Shape`, and last any `Instance`
     handicap: Array  # each shape's factor on distance, within TIE of 1: it settles coincident surfaces
+    hierarchy: Hierarchy | None
+
+    @property
+    def triangles(self) -> Triangles | None:
+        return getattr(self.shapes.tables[-1], "triangles", None)
+
+    @property
+    def meshes(self) -> range:
+        """Their rows."""
+        return range(len(self.shapes) - (length(self.shapes.tables[-1]) if self.triangles else 0), len(self.shapes))
+
+    @property
+    def walks(self) -> bool:
+        """Whether rays walk a BVH, so that it pays to spare those that are not needed."""
+        return bool(self.hierarchy or self.meshes)
 
     def intersect(self, ray: Ray) -> Hit:
-        def nearer(best: tuple[Array, Array], ray: Ray, shape: Shape, index: Index) -> tuple[Array, Array]:
-            distance = shape.intersect(ray) * row(self.handicap, index)
-            return jnp.minimum(distance, best[0]), jnp.where(distance < best[0], index, best[1])
-
-        distance, index = self.shapes.fold(nearer, (jnp.float32(MISS), jnp.int32(0)), ray)
-        found = distance < MISS
+        best = self._search(ray, jnp.float32(MISS), None)
+        found = best.distance < MISS
         # Stopping just short keeps a hit in a corner clear of the other wall. The point is then
         # projected onto the surface, which sheds the error that a long ray has gathered.
-        near = ray.at(jnp.where(found, distance * (1 - 2 * TIE), 0.0))
-        patch = self.shapes.dispatch(index, lambda shape: shape.patch(near))
-        front = patch.normal.dot(ray.direction) < 0
-        return Hit(
-            found=found,
-            shape=index,
-            distance=distance,
-            point=near - patch.normal * patch.height,
-            normal=patch.normal * jnp.where(front, 1.0, -1.0),
-            front=front,
-            clearance=ROUNDING * (abs(near).sum() + patch.magnitude),
-        )
+        near = ray.at(jnp.where(found, best.distance * (1 - 2 * TIE), 0.0))
+        surface = shading = facet = None
+        if self.meshes.start:
+            patch = self.shapes.dispatch(best.index, lambda shape: shape.patch(near), range(self.meshes.start))
+            surface = near - patch.normal * patch.height, patch.normal, patch.magnitude
+        if self.meshes:
+            mesh = self.shapes.dispatch(best.index, lambda shape: shape.patch(near, best.face), self.meshes)
+            own, on_mesh = (mesh.point, mesh.normal, mesh.magnitude), best.index >= self.meshes.start
+            surface = select(on_mesh, own, surface) if surface else own
+            facet, shading = mesh.facet, mesh.shading and select(on_mesh, mesh.shading, surface[1])
+        assert surface
+        point, outward, magnitude = surface
+        front = outward.dot(ray.direction) < 0
+        normal = outward * jnp.where(front, 1.0, -1.0)
+        clearance = ROUNDING * (abs(near).sum() + magnitude)
+        smoothed = shading and _visible(shading, normal, ray.direction)
+        return Hit(found, best.index, best.distance, point, normal, front, clearance, facet, smoothed)
 
     def occluded(self, ray: Ray, distance: Real, lamp: Index) -> Array:
         """Whether anything but the shape `lamp` lies on the ray within `distance`."""
+        limit = jnp.float32(distance * (1 - 16 * TIE))
+        return self._search(ray, limit, lamp).distance < limit
 
-        def nearest(best: Array, query: tuple[Ray, Index], shape: Shape, index: Index) -> Array:
-            if isinstance(lamp, int) and isinstance(index, int):
-                return best if lamp == index else jnp.minimum(best, shape.intersect(query[0]))
-            return jnp.minimum(best, jnp.where(query[1] == index, MISS, shape.intersect(query[0])))
+    def uv(self, hit: Hit, among: tuple[int, ...]) -> Pair:
+        """Texture coordinates, which are right for the shapes `among`. A mesh that has none is all at (0, 0)."""
+        uv = jnp.float32(0), jnp.float32(0)
+        if analytic := [index for index in among if index not in self.meshes]:
+            uv = self.shapes.dispatch(hit.shape, lambda shape: shape.uv(hit.point), analytic)
+        if len(analytic) < len(among):
+            assert self.triangles and hit.facet
+            u, v = (0.0, 0.0) if self.triangles.uvs is None else hit.facet.blend(self.triangles.uvs)
+            uv = select(hit.shape >= self.meshes.start, (jnp.float32(u), jnp.float32(v)), uv)
+        return uv
 
-        return self.shapes.fold(nearest, jnp.float32(MISS), (ray, lamp)) < distance * (1 - 16 * TIE)
+    def _search(self, ray: Ray, limit: Array, lamp: Index | None) -> Nearest:
+        """The nearest hit within `limit`; or, given a `lamp`, any hit on another shape."""
+        any_hit, zero = lamp is not None, jnp.int32(0)
+
+        def visit(best: Nearest, query: tuple[Ray, Any, Any], shape: Any, index: Index) -> Nearest:
+            ray, lamp, wanted = query
+            if isinstance(shape, Instance):
+                reach = jnp.where(best.distance < limit, 0.0, limit) if any_hit else best.distance * (1 + 4 * TIE)
+                met = shape.search(ray, jnp.where(wanted, reach, 0.0), any_hit)
+                distance, face = jnp.where(met.distance < reach, met.distance, MISS), met.index
+            elif isinstance(lamp, int) and isinstance(index, int):
+                distance, face = jnp.float32(MISS) if lamp == index else shape.intersect(ray), best.face
+            else:
+                distance, face = shape.intersect(ray), best.face
+                distance = jnp.where(lamp == index, MISS, distance) if any_hit else distance
+            if any_hit:
+                return replace(best, distance=jnp.minimum(best.distance, distance))
+            return best.or_nearer(Nearest(distance * row(self.handicap, index), jnp.int32(index), face))
+
+        best = Nearest(limit, zero, zero if self.meshes and not any_hit else None)
+        nested = self.hierarchy.tables if self.hierarchy else ()
+        best = self.shapes.fold(visit, best, (ray, lamp, True), skip=nested)
+        if not self.hierarchy:
+            return best
+        spans = [span for number, span in enumerate(self.shapes.spans()) if number in nested]
+
+        def visit_leaf(index: Array, wanted: Array, best: Nearest) -> Nearest:
+            def as_kind(table: Any, rows: range) -> Nearest:
+                shape = row(table, index - rows.start)
+                return visit(best, (ray, lamp, wanted & (index >= rows.start)), shape, index)
+
+            kind = sum((jnp.int32(index >= rows.start) for _, rows in spans[1:]), zero)
+            return branch(kind, [partial(as_kind, *span) for span in spans])
+
+        start = replace(best, distance=jnp.where(any_hit & (best.distance < limit), 0.0, best.distance))
+        return self.hierarchy.bvh.search(zero, self.hierarchy.bounds, ray, start, visit_leaf, any_hit)
+
+
+def _visible(shading: Vec, normal: Vec, direction: Vec) -> Vec:
+    """The shading normal, on the side of `normal`, and bent just enough that the ray comes from above it."""
+    shading = shading * jnp.where(shading.dot(normal) < 0, -1.0, 1.0)
+    return (shading - direction * jnp.maximum(shading.dot(direction) + LEAST_COSINE, 0.0)).normalized()

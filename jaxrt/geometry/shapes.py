@@ -7,9 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.record import record, select
+from jaxrt.core.trig import turns
 from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt
 
 MISS = math.inf
+ROUNDING = 2.0**-21  # a few float32 roundings, relative to the largest number involved
 
 
 @record
@@ -51,8 +53,7 @@ class Sphere:
 
     def uv(self, point: Vec) -> Pair:
         n = self.patch(point).normal
-        longitude, latitude = jnp.arctan2(n.x, n.z), jnp.arctan2(n.y, jnp.sqrt(n.x * n.x + n.z * n.z))
-        return longitude * (0.5 / math.pi) + 0.5, latitude * (1 / math.pi) + 0.5
+        return turns(n.x, n.z) + 0.5, 2 * turns(n.y, jnp.sqrt(n.x * n.x + n.z * n.z)) + 0.5
 
 
 @record

@@ -1,14 +1,32 @@
-"""Writing files so that a reader, or a crash, never finds half of one."""
+"""Reading files with errors that name them; and writing them so that a reader, or a crash, never finds half of one."""
 
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from jaxrt.errors import Fault, InputError
+
+
+@contextmanager
+def reading(path: Path, what: str, suffixes: Collection[str] = (), most_bytes: int = 2**24) -> Iterator[None]:
+    """Around the reading of one file. Each library has its own exceptions for a damaged one."""
+    try:
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise InputError(Fault(f"a {what}'s name must end in one of {', '.join(suffixes)}", file=str(path)))
+        if not 0 < (size := path.stat().st_size) <= most_bytes:
+            raise ValueError(f"it is over the limit of {most_bytes >> 20:,} MiB" if size else "it is empty")
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        damage = f"it may be cut off or damaged ({error})" if isinstance(error, LookupError | TypeError) else error
+        raise InputError(
+            Fault(getattr(error, "strerror", None) or f"cannot read this {what}: {damage}", file=str(path))
+        ) from None
 
 
 def check_writable(path: Path) -> None:

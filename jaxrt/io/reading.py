@@ -1,5 +1,7 @@
 """Reading pictures back to linear radiance, with what their encoding has lost."""
 
+import io
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,52 +9,65 @@ from typing import Any
 
 import numpy as np
 
-from jaxrt.errors import Fault, InputError
+from jaxrt.io.files import reading
 from jaxrt.io.pictures import TONE_RECORD
 from jaxrt.io.tone import CURVES, to_linear
 
-MOST_PIXELS = 2**26
+MOST_BYTES, MOST_PIXELS = 2**31, 2**27
 JPEG_WHITE = 250 / 255  # compression ripples a clipped area down to about here
 
 
 @dataclass(frozen=True)
-class Picture:
-    """Each array is (height, width, 3)."""
+class Coded:
+    """Pixels as a file holds them: floats are linear, and uint8 and uint16 are sRGB after a tone curve."""
 
-    linear: np.ndarray
-    valid: np.ndarray  # False where clipped, transparent or not finite
-    quantum: np.ndarray  # the radiance between neighbouring codes; 0 for floating point
+    pixels: np.ndarray  # (height, width, channels); with 2 or 4, the last is alpha
+    curve: str = "none"
+    white: float = 1.0  # the fraction of the top code at which a pixel counts as clipped
 
     @staticmethod
-    def of(array: Any, curve: str = "none", white: float = 1.0) -> "Picture":
-        """Floats are linear; uint8 and uint16 are sRGB. Grey and alpha channels are understood."""
+    def of(array: Any, curve: str = "none", white: float = 1.0) -> "Coded":
         array = np.asarray(array)
-        coded = array.dtype in (np.uint8, np.uint16)
-        if not (coded or array.dtype.kind in "fb"):
+        if not (array.dtype in (np.uint8, np.uint16) or array.dtype.kind in "fb"):
             raise ValueError(f"a picture holds floats, uint8 or uint16, not {array.dtype}")
         if array.ndim not in (2, 3) or not array.size or np.atleast_3d(array).shape[2] > 4:
             raise ValueError(f"a picture has the shape (height, width, 3), not {array.shape}")
-        top = np.iinfo(array.dtype).max if coded else 1
-        channels = np.atleast_3d(array).astype(np.float32) / top
-        opaque = channels[..., -1:] >= 1 if channels.shape[2] in (2, 4) else True
-        rgb = channels[..., [0, 1, 2] if channels.shape[2] > 2 else [0, 0, 0]]
-        if not coded:
-            finite = np.isfinite(rgb)
-            return Picture(np.where(finite, rgb, 0), finite & opaque, np.zeros_like(rgb))
-        quantum = to_linear(rgb + 0.5 / top, curve) - to_linear(rgb - 0.5 / top, curve)
-        return Picture(to_linear(rgb, curve), (rgb < white) & opaque, quantum)
+        return Coded(np.atleast_3d(array), curve, white)
+
+    @property
+    def _top(self) -> int:
+        return np.iinfo(self.pixels.dtype).max if self.pixels.dtype.kind == "u" else 1
+
+    @property
+    def _rgb(self) -> np.ndarray:
+        return self.pixels[..., :3] if self.pixels.shape[2] > 2 else self.pixels[..., [0, 0, 0]]
+
+    def _decoded(self, shift: float) -> np.ndarray:
+        return to_linear((np.arange(self._top + 1) + shift) / self._top, self.curve).astype(np.float32)
+
+    def linear(self) -> np.ndarray:
+        """(height, width, 3). NaN becomes 0, and infinity the largest finite value."""
+        if self._top > 1:
+            return self._decoded(0)[self._rgb]
+        rgb = self._rgb.astype(np.float32)
+        finite = np.isfinite(rgb)
+        return rgb if finite.all() else np.nan_to_num(rgb, posinf=rgb.max(where=finite, initial=0), neginf=0)
+
+    def valid(self) -> np.ndarray:
+        """False where clipped, transparent or not finite."""
+        opaque = self.pixels[..., -1:] >= self._top if self.pixels.shape[2] in (2, 4) else True
+        return (self._rgb < self.white * self._top if self._top > 1 else np.isfinite(self._rgb)) & opaque
+
+    def quantum(self) -> np.ndarray:
+        """The radiance between neighbouring codes; 0 for floating point."""
+        if self._top > 1:
+            return (self._decoded(0.5) - self._decoded(-0.5))[self._rgb]
+        return np.zeros(self._rgb.shape, np.float32)
 
 
-def read_picture(path: Path) -> Picture:
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise InputError(Fault(f"a picture's name must end in one of {', '.join(_READERS)}", file=str(path)))
-    try:
-        path.open("rb").close()
-        return reader(path)
-    except Exception as error:  # each library has its own exceptions for a damaged file
-        cause = getattr(error, "strerror", None) or f"cannot read this picture: {error}"
-        raise InputError(Fault(cause, file=str(path))) from None
+def read_picture(file: str | Path) -> Coded:
+    with reading(path := Path(file), "picture", _READERS, MOST_BYTES):
+        return _READERS[path.suffix.lower()](path)
 
 
 def _check_size(height: int, width: int) -> None:
@@ -60,38 +75,67 @@ def _check_size(height: int, width: int) -> None:
         raise ValueError(f"{width} × {height} pixels is over the limit of {MOST_PIXELS:,}")
 
 
-def _read_display(path: Path) -> Picture:
+def decode_display(data: bytes) -> Coded:
     import imagecodecs
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as image:
-        _check_size(image.height, image.width)
-        if image.format == "PNG":  # Pillow would drop the low 8 of 16 bits
-            curve, pixels, white = image.info.get(TONE_RECORD), imagecodecs.png_decode(path.read_bytes()), 1.0
-        else:
-            curve = image.info.get("comment", b"").decode("latin-1").partition(f"{TONE_RECORD}=")[2]
-            pixels, white = ImageOps.exif_transpose(image).convert("RGB"), JPEG_WHITE
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        try:
+            image = Image.open(io.BytesIO(data))
+        except UnidentifiedImageError:
+            raise ValueError("it is damaged, or in an unknown format") from None
+    _check_size(image.height, image.width)
+    if image.format == "PNG":  # Pillow would drop the low 8 of 16 bits
+        curve, pixels, white = image.info.get(TONE_RECORD), imagecodecs.png_decode(data), 1.0
+    else:
+        curve = image.info.get("comment", b"").decode("latin-1").partition(f"{TONE_RECORD}=")[2]
+        pixels, white = ImageOps.exif_transpose(image).convert("RGB"), JPEG_WHITE
     if curve and curve not in CURVES:
         raise ValueError(f"it records an unknown tone curve, {curve!r}")
-    return Picture.of(pixels, curve or "none", white)
+    return Coded.of(pixels, curve or "none", white)
 
 
-def _read_exr(path: Path) -> Picture:
+def _read_display(path: Path) -> Coded:
+    return decode_display(path.read_bytes())
+
+
+def _read_exr(path: Path) -> Coded:
     import OpenEXR
 
     low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
     _check_size(int(high[1]) - int(low[1]) + 1, int(high[0]) - int(low[0]) + 1)
-    channels = OpenEXR.File(str(path)).channels()
-    name = next((name for name in ("RGB", "RGBA", "Y") if name in channels), None)
+    file = OpenEXR.File(str(path))
+    if not file.parts:
+        raise ValueError("it is cut off or damaged")
+    channels = file.channels()
+    name = next((name for name in ("RGB", "RGBA", "Y", "Z", "R", "depth") if name in channels), None)
     if name is None:
         raise ValueError(f"it has no RGB or Y channels, only {', '.join(channels)}")
-    return Picture.of(np.atleast_3d(channels[name].pixels)[..., :3])  # a renderer's alpha is coverage, not validity
+    return Coded.of(np.atleast_3d(channels[name].pixels)[..., :3])  # a renderer's alpha is coverage, not validity
 
 
-def _read_npy(path: Path) -> Picture:
+def _read_hdr(path: Path) -> Coded:
+    import imagecodecs
+
+    data = path.read_bytes()
+    size = re.search(rb"^-Y (\d+) \+X (\d+)\n", data[:65536], re.MULTILINE)
+    if size is None:
+        raise ValueError("it is not a Radiance picture with its rows from the top")
+    _check_size(int(size[1]), int(size[2]))
+    try:
+        return Coded.of(imagecodecs.rgbe_decode(data))
+    except imagecodecs.RgbeError:
+        raise ValueError("it is cut off or damaged") from None
+
+
+def _read_npy(path: Path) -> Coded:
     array = np.load(path, mmap_mode="r", allow_pickle=False)
     _check_size(*(*array.shape, 1, 1)[:2])
-    return Picture.of(array)
+    return Coded.of(np.array(array))
 
 
-_READERS = {".png": _read_display, ".jpg": _read_display, ".jpeg": _read_display, ".exr": _read_exr, ".npy": _read_npy}
+_READERS = dict.fromkeys((".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga"), _read_display) | {
+    ".exr": _read_exr,
+    ".hdr": _read_hdr,
+    ".npy": _read_npy,
+}

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrt.core.fusion import fused, one_kernel
+from jaxrt.core.control import loop, one_kernel
+from jaxrt.core.fusion import fused
 from jaxrt.core.record import filled, record, select
 from jaxrt.core.tables import length, take
 from jaxrt.core.vector import ZERO, Vec
@@ -56,12 +57,17 @@ def photon_pass(world: World, recolor: Colors | None, seed: Array, number: Array
         return (1 - UNGUIDED) * guided + UNGUIDED * even, stored
 
     _, stored = lax.fori_loop(jnp.int32(0), jnp.int32(2), run, (even, _nothing(recolor, size)))
-    return _build(source, stored, (number.astype(jnp.float32) + 1) ** SHRINK)
+    layered = bool(world.objects and world.objects.geometry.meshes)
+    return _build(source, stored, (number.astype(jnp.float32) + 1) ** SHRINK, layered)
 
 
 def _nothing(recolor: Colors | None, size: int) -> _Stored:
     return filled(
-        _Stored(Landing(Chart(jnp.int32(0), (jnp.float32(0), jnp.float32(0))), ZERO, ZERO, 0), ZERO, recolor and ZERO),
+        _Stored(
+            Landing(Chart(jnp.int32(0), (jnp.float32(0), jnp.float32(0)), jnp.float32(0)), ZERO, ZERO, 0),
+            ZERO,
+            recolor and ZERO,
+        ),
         size,
     )
 
@@ -100,9 +106,7 @@ def _trace(
     def follow(numbers: Array, beam: Array) -> _Stored:
         shape, path, flux, alive = jax.vmap(fused(launch))(numbers, beam)
         start = path, recolor and filled(ZERO, lanes), alive, _nothing(recolor, lanes)
-        return lax.while_loop(
-            lambda state: state[2].any(), partial(jax.vmap(fused(advance)), numbers, shape, flux), start
-        )[3]
+        return loop(lambda state: state[2].any(), partial(jax.vmap(fused(advance)), numbers, shape, flux), start)[3]
 
     def batch(turn: Array, state: tuple[_Stored, Array]) -> tuple[_Stored, Array]:
         numbers = turn * lanes + jnp.arange(lanes, dtype=jnp.int32)
@@ -116,7 +120,7 @@ def _trace(
     return lax.fori_loop(0, (count + lanes - 1) // lanes, batch, (stored, jnp.zeros_like(chances)))
 
 
-def _build(source: PhotonSource, stored: _Stored, shrink: Array) -> Photons:
+def _build(source: PhotonSource, stored: _Stored, shrink: Array, layered: bool) -> Photons:
     landing, kept = stored.landing, jnp.asarray(stored.landing.bounces > 0)
     side = shrink * (_footprint(source, landing.point, kept) * TIGHTEST if source.radius is None else source.radius)
     buckets = 1 << (source.count // 4).bit_length()
@@ -130,7 +134,9 @@ def _build(source: PhotonSource, stored: _Stored, shrink: Array) -> Photons:
         return jnp.where(kept[:, None], rows, 0.0)[order].ravel()
 
     arrivals = interleave(landing.came_from, jnp.float32(landing.bounces))
-    return PhotonMap(grid, resolution, arrivals, interleave(stored.flux)), stored.slope and interleave(stored.slope)
+    return PhotonMap(
+        grid, resolution, arrivals, interleave(stored.flux), landing.chart.depth[order] if layered else None
+    ), stored.slope and interleave(stored.slope)
 
 
 def _footprint(source: PhotonSource, points: Vec, kept: Array) -> Array:

@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-import jax
-
+from jaxrt.core.control import on_cpu
 from jaxrt.core.record import record
 from jaxrt.rendering.wavefront import Count, Setup
 
@@ -34,7 +33,7 @@ class Plan:
 
     @staticmethod
     def make(width: int, height: int, lanes: int | None) -> "Plan":
-        if jax.default_backend() == "cpu":
+        if on_cpu():
             lanes = lanes or CPU_LANES
             return Plan(width, height, lanes, lanes * CPU_SLOTS_PER_LANE, _cores())
         whole = min(width * height, MOST_LANES)

@@ -14,7 +14,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxrt.camera.thin_lens import Camera
-from jaxrt.core.fusion import fused, one_kernel
+from jaxrt.core.control import one_kernel, repeat
+from jaxrt.core.fusion import fused
 from jaxrt.core.record import filled, record, select
 from jaxrt.core.vector import ZERO, Pair, Ray, Vec
 from jaxrt.rendering.photon_pass import Photons
@@ -92,7 +93,7 @@ def trace(setup: Setup, lit_by: Photons | None, job: Job, lanes: int, slots: int
         queue = jnp.cumsum(idle, dtype=jnp.int32)
         run, sample = select(idle, take_run(taken + queue - 1), (run, lane.sample))
         lane = replace(lane, sample=sample, radiance=filled(ZERO, lanes))
-        lane = lax.fori_loop(0, steps, lambda _, lane: advance(run, lane), lane)
+        lane = repeat(steps, lambda _, lane: advance(run, lane), lane)
         return run, lane, jnp.minimum(taken + queue[-1], runs)
 
     def turn(state: tuple[_Run, _Lane, Array, Vec]) -> tuple[_Run, _Lane, Array, Vec]:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.record import select
+from jaxrt.core.trig import small_circle
 from jaxrt.core.vector import Pair, Real, Vec, safe_sqrt
 
 
@@ -16,20 +17,22 @@ def choose(chance: Real, u: Pair) -> tuple[Array, Pair]:
     return happens, (jnp.minimum((u[0] - start) / width, 1 - 2.0**-24), u[1])
 
 
+def tent(u: Array) -> Array:
+    """Between -1 and 1, with density 1 - |x|."""
+    reach = 1 - jnp.sqrt(1 - abs(2 * u - 1))
+    return jnp.where(u < 0.5, -reach, reach)
+
+
 def polar_disc(u: Pair) -> tuple[Array, Pair]:
     """A uniform point of the unit disc, as its radius and its direction.
 
-    Shirley and Chiu's concentric map keeps strata compact. Its angles stay within 45°, where short
-    series are exact in float32, and they vectorise where `sin` and `cos` do not.
+    Shirley and Chiu's concentric map keeps strata compact.
     """
     a, b = 2 * u[0] - 1, 2 * u[1] - 1
     wide = abs(a) > abs(b)
     major, minor = select(wide, (a, b), (b, a))
     radius = abs(major)
-    angle = minor / jnp.maximum(radius, 1e-30) * (math.pi / 4)
-    square = angle * angle
-    sine = angle * (1 + square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square * (1 / 362880)))))
-    cosine = 1 + square * (-1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40320))))
+    cosine, sine = small_circle(minor / jnp.maximum(radius, 1e-30) * (math.pi / 4))
     cosine = jnp.where(major < 0, -cosine, cosine)
     return radius, select(wide, (cosine, sine), (sine, cosine))
 

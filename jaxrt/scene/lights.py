@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.record import record, select
-from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt, safe_sqrt
+from jaxrt.core.vector import ONE, Frame, Pair, Ray, Real, Vec, rsqrt, safe_sqrt
+from jaxrt.geometry.aggregate import Hit
 from jaxrt.sampling.warps import choose, cosine_hemisphere, cosine_hemisphere_pdf, spherical_cap, spherical_cap_area
 from jaxrt.scene.target import Emission, Target
 
@@ -21,6 +22,16 @@ class LightSample:
     distance: Real
     weight: Real  # the light's colour times this is its radiance over the pdf
     solid_angle: Real  # 1 / pdf, which spares divisions; 0 for a light that has no size
+    tint: Vec = ONE
+
+
+@record
+class Outline:
+    """A light, as it is known to a tree of many."""
+
+    center: Vec
+    spread: Real  # its squared radius, roughly
+    strength: Real  # the irradiance at unit distance for unit colour, on average over directions
 
 
 class Light(Protocol):
@@ -30,8 +41,12 @@ class Light(Protocol):
 
     def sample(self, point: Vec, u: Pair) -> LightSample: ...
 
-    def solid_angle(self, ray: Ray, distance: Array) -> Real:
-        """1 / the density with which `sample` gives a ray that is known to hit this light."""
+    def solid_angle(self, ray: Ray, hit: Hit) -> Real:
+        """1 / the density with which `sample` gives a ray that hits this light. Only lamps need it."""
+        ...
+
+    def outline(self) -> Outline | None:
+        """None for a light at infinity."""
         ...
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission: ...
@@ -64,8 +79,11 @@ class SphereLight:
         distance, area = (local.z - half_chord) * to_center.dot(axis), spherical_cap_area(height)
         return LightSample(Frame.around(axis).to_world(local), distance, area, area)
 
-    def solid_angle(self, ray: Ray, distance: Array) -> Real:
+    def solid_angle(self, ray: Ray, hit: Hit) -> Real:
         return spherical_cap_area(self._cap_height(ray.origin))
+
+    def outline(self) -> Outline:
+        return Outline(self.center, self.radius**2, math.pi * self.radius**2)
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         strays, u = choose(STRAY, u_place)
@@ -92,12 +110,18 @@ class QuadLight:
         return (height * nearness) * (self.area * nearness * nearness)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
-        direction, distance = _toward(self._point(u), point)
-        solid_angle = self.solid_angle(Ray(point, direction), distance)
+        direction, distance = toward(self._point(u), point)
+        solid_angle = self._solid_angle(direction, distance)
         return LightSample(direction, distance, solid_angle, solid_angle)
 
-    def solid_angle(self, ray: Ray, distance: Array) -> Real:
-        return self.area * abs(ray.direction.dot(self.normal)) / (distance * distance)
+    def solid_angle(self, ray: Ray, hit: Hit) -> Real:
+        return self._solid_angle(ray.direction, hit.distance)
+
+    def _solid_angle(self, direction: Vec, distance: Array) -> Array:
+        return self.area * abs(direction.dot(self.normal)) / (distance * distance)
+
+    def outline(self) -> Outline:
+        return Outline(self.center, self.area / math.pi, self.area * (1 + self.two_sided) / 4)
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         backward, u = choose(0.5 * self.two_sided, u_place)
@@ -126,11 +150,11 @@ class BoxLight:
         local = self.axes.to_local(point - self.center)
         return local, jax.tree.map(lambda height: jnp.maximum(height, 0.0), abs(local) - self.half_size) * self._areas
 
-    def _on_a_face(self, weights: Vec, toward: Vec, u: Pair) -> tuple[Vec, Vec]:
-        """A local point and its normal, on one of the three faces turned `toward`, chosen by weight."""
+    def _on_a_face(self, weights: Vec, facing: Vec, u: Pair) -> tuple[Vec, Vec]:
+        """A local point and its normal, on one of the three faces turned to `facing`, chosen by weight."""
         on_x, rest = choose(weights.x / weights.sum(), u)
         on_y, u = choose(jnp.where(on_x, 1.0, weights.y / (weights.y + weights.z)), rest)
-        a, b, side = 2 * u[0] - 1, 2 * u[1] - 1, jax.tree.map(lambda x: jnp.where(x < 0, -1.0, 1.0), toward)
+        a, b, side = 2 * u[0] - 1, 2 * u[1] - 1, jax.tree.map(lambda x: jnp.where(x < 0, -1.0, 1.0), facing)
         along_x, along_y = (Vec(side.x, a, b), Vec(side.x, 0.0, 0.0)), (Vec(a, side.y, b), Vec(0.0, side.y, 0.0))
         point, normal = select(on_x, along_x, select(on_y, along_y, (Vec(a, b, side.z), Vec(0.0, 0.0, side.z))))
         return point * self.half_size, normal
@@ -141,17 +165,20 @@ class BoxLight:
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         local, volumes = self._view(point)
-        direction, distance = _toward(self._on_a_face(volumes, local, u)[0], local)
+        direction, distance = toward(self._on_a_face(volumes, local, u)[0], local)
         solid_angle = volumes.sum() / distance**3
         return LightSample(self.axes.to_world(direction), distance, solid_angle, solid_angle)
 
-    def solid_angle(self, ray: Ray, distance: Array) -> Real:
-        return self._view(ray.origin)[1].sum() / distance**3
+    def solid_angle(self, ray: Ray, hit: Hit) -> Real:
+        return self._view(ray.origin)[1].sum() / hit.distance**3
+
+    def outline(self) -> Outline:
+        return Outline(self.center, self.half_size.dot(self.half_size) / 3, self._areas.sum() / 2)
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         away, u = choose(STRAY, u_place)
-        toward = self.axes.to_local(target.seen_from(self.center)) + 1e-9  # never 0, so that it has two sides
-        point, normal = self._on_a_face(self._areas, toward * jnp.where(away, -1.0, 1.0), u)
+        facing = self.axes.to_local(target.seen_from(self.center)) + 1e-9  # never 0, so that it has two sides
+        point, normal = self._on_a_face(self._areas, facing * jnp.where(away, -1.0, 1.0), u)
         area = self._areas.sum() / jnp.where(away, STRAY, 1 - STRAY)
         world = self.center + self.axes.to_world(point), self.axes.to_world(normal)
         return target.from_surface(*world, self.half_size.sum(), area, u_aim)
@@ -170,10 +197,10 @@ class PointLight:
         return self._profile(offset.normalized()) / offset.dot(offset)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
-        return LightSample(*_toward(self.position, point), self.reach(point), 0.0)
+        return LightSample(*toward(self.position, point), self.reach(point), 0.0)
 
-    def solid_angle(self, ray: Ray, distance: Array) -> Real:
-        return 0.0
+    def outline(self) -> Outline:
+        return Outline(self.position, 0.0, 1.0)
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         return target.from_point(self.position, u_aim)
@@ -188,6 +215,9 @@ class SpotLight(PointLight):
     def _profile(self, direction: Vec) -> Real:
         t = jnp.clip((direction.dot(self.direction) - self.cos_edge) * self.sharpness, 0.0, 1.0)
         return t * t * (3 - 2 * t)
+
+    def outline(self) -> Outline:
+        return Outline(self.position, 0.0, (1 - self.cos_edge) / 2)
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         """Into the narrower of its own cone and the target's."""
@@ -208,14 +238,14 @@ class DirectionalLight:
     def sample(self, point: Vec, u: Pair) -> LightSample:
         return LightSample(-self.direction, math.inf, 1.0, 0.0)
 
-    def solid_angle(self, ray: Ray, distance: Array) -> Real:
-        return 0.0
+    def outline(self) -> None:
+        return None
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         return target.from_direction(self.direction, u_aim)
 
 
-def _toward(target: Vec, point: Vec) -> tuple[Vec, Array]:
+def toward(target: Vec, point: Vec) -> tuple[Vec, Array]:
     offset = target - point
     square = offset.dot(offset)
     inverse = rsqrt(square)

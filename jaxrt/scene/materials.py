@@ -25,21 +25,23 @@ class Materials:
     dispersion: Array  # n_F - n_C
     sharp: Array  # 1 for rough glass or metal that is smooth enough for photons to treat as a caster
     checker: Checker
+    image: Array  # its row in the atlas, or -1 to take a mesh's own colours
+    tiling: Pair  # the image's repeats for each unit of u and v
     checkered: tuple[int, ...] = static()
     dispersive: bool = static()
     kinds: tuple[tuple[BSDF, range], ...] = static()  # each with its rows
     emissive: range = static()  # the last rows
 
-    def surface(self, index: Array, front: Array, uv: Pair | None) -> Surface:
+    def surface(self, index: Array, front: Array, uv: Pair | None, paint: Vec | None) -> Surface:
         def column(values: Array, used: Callable[[BSDF], bool]) -> Array:
             return take(values, index, [i for kind, rows in self.kinds if used(kind) for i in rows] or [0])
 
         color = take(self.color, index)
-        if uv is not None:
+        if uv is not None and self.checkered:
             checker = take(self.checker, index, self.checkered)
             color = select(take(self.checker.u_scale, index) > 0, checker.color(color, uv), color)
         return Surface(
-            color=color,
+            color=color * paint if paint else color,
             alpha=column(self.alpha, lambda kind: getattr(kind, "rough", False)),
             ior=column(self.ior, lambda kind: isinstance(kind, Glass | Plastic)),
             mean_transmittance=column(self.mean_transmittance, lambda kind: isinstance(kind, Plastic)),

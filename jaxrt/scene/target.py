@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrt.core.record import record
 from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, safe_sqrt
-from jaxrt.geometry.aggregate import ROUNDING
+from jaxrt.geometry.shapes import ROUNDING
 from jaxrt.sampling.warps import polar_disc, spherical_cap, spherical_cap_area
 
 

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.record import record, select
-from jaxrt.core.vector import Pair, Vec
+from jaxrt.core.tables import read, take
+from jaxrt.core.vector import Pair, Real, Vec
 
 
 @record
@@ -16,3 +17,35 @@ class Checker:
     def color(self, even: Vec, uv: Pair) -> Vec:
         half_sum = (jnp.floor(uv[0] * self.u_scale) + jnp.floor(uv[1] * self.v_scale)) * 0.5
         return select(half_sum == jnp.floor(half_sum), even, self.odd)
+
+
+@record
+class Atlas:
+    """All of a scene's texture images, end to end. Row 0 is plain white."""
+
+    texels: Array  # (texels, 3); each image has a border of one texel, which repeats its far side
+    start: Array
+    width: Array
+    height: Array
+
+    def color(self, image: Array, uv: Pair) -> Vec:
+        """The image repeats, with v upward."""
+        start, width, height = take((self.start, self.width, self.height), image)
+        u, v = (coordinate - jnp.floor(coordinate) for coordinate in uv)
+        return Vec(*bilinear(self.texels, start, (width, height), (u, 1 - v)))
+
+
+def bilinear(texels: Array, start: Array | int, size: tuple[Real, Real], place: Pair) -> list[Array]:
+    """Each channel of an image that has a border of one texel. `place` runs from 0 to 1, right and down."""
+    # A lane with no hit may bring NaN, and must still read within the image.
+    x, y = (jnp.where(abs(p - 0.5) <= 0.5, p, 0.0) * side + 0.5 for p, side in zip(place, size, strict=True))
+    left, top, channels = jnp.floor(x), jnp.floor(y), texels.shape[-1]
+    stride = jnp.asarray(size[0]).astype(jnp.int32) + 2
+    first, flat = (start + top.astype(jnp.int32) * stride + left.astype(jnp.int32)) * channels, texels.ravel()
+
+    def along(index: Array) -> Array:
+        a, b = read(flat, index), read(flat, index + channels)
+        return a + (b - a) * (x - left)
+
+    rows = [(along(first + i), along(first + stride * channels + i)) for i in range(channels)]
+    return [a + (b - a) * (y - top) for a, b in rows]

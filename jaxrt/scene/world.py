@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 
+import jax.numpy as jnp
 from jax import Array
 
-from jaxrt.core.record import record, static
-from jaxrt.core.tables import take
-from jaxrt.core.vector import Vec
+from jaxrt.core.record import record, select, static
+from jaxrt.core.tables import read, take
+from jaxrt.core.vector import ONE, Pair, Vec
 from jaxrt.geometry.aggregate import Aggregate, Hit
 from jaxrt.scene.bsdfs import Surface
 from jaxrt.scene.light_set import LightSet
 from jaxrt.scene.materials import Materials
 from jaxrt.scene.photon_source import PhotonSource
 from jaxrt.scene.sky import Sky
+from jaxrt.scene.textures import Atlas
 
 Colors = tuple[Vec, Vec]  # each material's colour, and its checker's other one
 
@@ -22,14 +24,27 @@ class Objects:
     geometry: Aggregate
     materials: Materials
     material_of_shape: Array
+    atlas: Atlas | None
     textured: tuple[int, ...] = static()  # the shapes that need texture coordinates
 
     def shade(self, hit: Hit) -> tuple[Array, Surface]:
         """The material's row, and its values at the hit."""
-        material, uv = take(self.material_of_shape, hit.shape), None
-        if self.textured:
-            uv = self.geometry.shapes.dispatch(hit.shape, lambda shape: shape.uv(hit.point), self.textured)
-        return material, self.materials.surface(material, hit.front, uv)
+        material = take(self.material_of_shape, hit.shape)
+        uv = self.geometry.uv(hit, self.textured) if self.textured else None
+        return material, self.materials.surface(material, hit.front, uv, self._paint(hit, material, uv))
+
+    def _paint(self, hit: Hit, material: Array, uv: Pair | None) -> Vec | None:
+        """The factor on the material's colour from an image, or from a mesh's own colours."""
+        image, triangles, paint = take(self.materials.image, material), self.geometry.triangles, None
+        if triangles and hit.facet and triangles.colors is not None:
+            own = (image < 0) & (hit.shape >= self.geometry.meshes.start)
+            paint = select(own, Vec(*hit.facet.blend(triangles.colors)), ONE)
+            if triangles.images is not None:
+                image = jnp.where(own, read(triangles.images, hit.facet.face), image)
+        if self.atlas and uv:
+            across, up = take(self.materials.tiling, material)
+            paint = self.atlas.color(jnp.maximum(image, 0), (uv[0] * across, uv[1] * up)) * (paint or ONE)
+        return paint
 
 
 @record

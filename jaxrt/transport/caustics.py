@@ -20,6 +20,8 @@ from jaxrt.scene.world import World
 from jaxrt.transport.hash_grid import Chart, HashGrid, Resolution
 from jaxrt.transport.vertex import WAVELENGTH, Path, Vertex
 
+LAYER = 3.0  # in radii: the most that one sheet of a surface rises across a cell
+
 # The bits of `Path.phase`.
 GATHERED = 1
 SHARP_SINCE = 2  # the bounces since the last gathering were all sharp, and there was at least one
@@ -34,6 +36,7 @@ class PhotonMap:
     resolution: Resolution
     arrivals: Array  # four numbers each: the direction that it came from, and its bounces
     flux: Array  # three each
+    depth: Array | None  # `Chart.depth`, where a shape can have several layers in one cell
 
 
 def has(path: Path, bit: int) -> Array:
@@ -76,6 +79,10 @@ def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler
     # A global map holds all the bounces after the caustic too, so one diffuse surface's gathering is the last.
     gathers = ~passes_through(path, vertex) & ~(source.global_map & has(path, DIFFUSED))
     counts = vertex.scatters & gathers & (path.bounces + bounces < world.max_bounces) & (response.pdf * weight > 0)
-    density = weight * scale * per_area / abs(wi.z)
+    if hit.smoothed:
+        counts &= Vec(*direction).dot(hit.normal) * wi.z > 0
+    if photons.depth is not None:
+        counts &= abs(read(photons.depth, photon) - chart.depth) < LAYER * radius
+    density = weight * scale * per_area / abs(Vec(*direction).dot(hit.normal))
     tinted, white = select(counts, (response.tinted * density, response.white * density), (0.0, 0.0))
     return (vertex.surface.color * tinted + white) * Vec(*(read(photons.flux, 3 * photon + i) for i in range(3)))

@@ -26,6 +26,7 @@ class Chart:
 
     patch: Array  # the shape, the axis, and which way along it the surface faces
     place: Pair
+    depth: Array  # along the axis
 
     @staticmethod
     def of_photon(shape: Array, point: Vec, outward: Vec) -> "Chart":
@@ -57,12 +58,14 @@ def _bits(value: Real) -> Array:
 
 def _flatten(shape: Array, point: Vec, outward: Vec, on_x: Array, on_y: Array) -> tuple[Chart, Array]:
     along_x, along_y, along_z = (
-        (0, outward.x, point.y, point.z),
-        (2, outward.y, point.x, point.z),
-        (4, outward.z, point.x, point.y),
+        (0, outward.x, point.y, point.z, point.x),
+        (2, outward.y, point.x, point.z, point.y),
+        (4, outward.z, point.x, point.y, point.z),
     )
-    axis, cosine, a, b = select(on_x, along_x, select(on_y, along_y, along_z))
-    return Chart(shape * 6 + axis + jnp.where(cosine < 0, 1, 0), (jnp.asarray(a), jnp.asarray(b))), jnp.abs(cosine)
+    axis, cosine, a, b, depth = select(on_x, along_x, select(on_y, along_y, along_z))
+    return Chart(
+        shape * 6 + axis + jnp.where(cosine < 0, 1, 0), (jnp.asarray(a), jnp.asarray(b)), jnp.asarray(depth)
+    ), jnp.abs(cosine)
 
 
 def bucket(hashed: Array, buckets: int) -> Array:

@@ -10,6 +10,7 @@ from jaxrt.core.vector import ZERO, Pair, Ray, Real, Vec
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.scene.bsdfs import Glass
 from jaxrt.scene.light_set import LightSet
+from jaxrt.scene.sky import ImageSky
 from jaxrt.scene.world import World
 from jaxrt.transport import caustics
 from jaxrt.transport.caustics import PhotonMap
@@ -18,7 +19,7 @@ from jaxrt.transport.vertex import LIGHT, Path, Vertex, arrive, scatter
 
 def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) -> tuple[Path, Array, Vec]:
     """Follow the ray to its hit. Returns the scattered path, whether it goes on, and the light gathered."""
-    ended, sky = jnp.bool_(False), world.sky.radiance(path.ray.direction) if world.sky else ZERO
+    ended, sky = jnp.bool_(False), _skylight(world, path)
     if world.objects is None:
         return path, ended, sky * path.gain
     if world.photons and world.photons.sky:
@@ -38,7 +39,8 @@ def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) 
         direct, light_total = _direct_light(world, world.lights, path, vertex, scatters, path.pair(sampler, LIGHT))
         radiance, scattered = radiance + direct, replace(scattered, light_total=light_total)
     if photons:
-        radiance += caustics.gather(world, photons, path, vertex, sampler)
+        caustic = caustics.gather(world, photons, path, vertex, sampler)
+        radiance = caustic if world.photons and world.photons.alone else radiance + caustic
         scattered = replace(scattered, phase=caustics.next_phase(path, vertex, scattered))
     return scattered, scatters & survives, radiance * path.throughput * path.gain
 
@@ -48,12 +50,25 @@ def _light_share(bsdf_pdf: Real, light_solid_angle: Real) -> Array:
     return 1 / (1 + jnp.square(bsdf_pdf * light_solid_angle))
 
 
+def _bsdf_share(bsdf_pdf: Real, light_solid_angle: Real) -> Array:
+    share = _light_share(bsdf_pdf, light_solid_angle)
+    return jnp.where(share > 0, 1 - share, 1.0)  # also where 0 × ∞ has made it NaN
+
+
+def _skylight(world: World, path: Path) -> Vec:
+    if world.sky is None:
+        return ZERO
+    radiance, solid_angle = world.sky.look(path.ray.direction)
+    if world.lights and isinstance(world.sky, ImageSky):
+        return radiance * _bsdf_share(path.pdf, solid_angle * world.lights.sky_odds(path.light_total))
+    return radiance
+
+
 def _emission_weight(world: World, path: Path, vertex: Vertex) -> Real:
     if world.lights is None or not world.lights.lamps:
         return 1.0
-    light, solid_angle = world.lights.identify(vertex.hit.shape, path.ray, vertex.hit.distance, path.light_total)
-    share = _light_share(path.pdf, solid_angle)
-    weight = jnp.where(share > 0, 1 - share, 1.0)  # also where 0 × ∞ has made it NaN
+    light, solid_angle = world.lights.identify(path.ray, vertex.hit, path.light_total)
+    weight = _bsdf_share(path.pdf, solid_angle)
     if world.photons:
         weight = jnp.where(caustics.left_to_photons(path) & world.photons.carries(light), 0.0, weight)
     return weight
@@ -69,10 +84,12 @@ def _direct_light(
     response = vertex.evaluate(wi)
     if any(kind == Glass(rough=True) for kind, _ in vertex.objects.materials.kinds):  # no other is lit from behind
         origin = vertex.hit.spawn_point(crosses=wi.z < 0)
-    blocked = vertex.objects.geometry.occluded(Ray(origin, light.direction), light.distance, choice.shape)
     weight = light.weight * _light_share(response.pdf, light.solid_angle)
-    lit = scatters & ~blocked & (response.pdf * weight > 0)
+    lit = scatters & (response.pdf * weight > 0)
     if world.photons:
         lit &= ~(caustics.passes_through(path, vertex) & world.photons.carries(choice.index))
+    geometry = vertex.objects.geometry
+    distance = jnp.where(lit, light.distance, 0.0) if geometry.walks else light.distance
+    lit &= ~geometry.occluded(Ray(origin, light.direction), distance, choice.shape)
     tinted, white = select(lit, (response.tinted * weight, response.white * weight), (0.0, 0.0))
     return (vertex.surface.color * tinted + white) * choice.color, choice.total

@@ -17,6 +17,7 @@ from jaxrt.transport.caustics import DIFFUSED, has
 from jaxrt.transport.hash_grid import Chart
 from jaxrt.transport.vertex import LIGHT, Path, arrive, scatter
 
+MOST_CORRECTION = 16.0  # for a shading normal; at grazing angles it has no bound
 # Steps of Roberts's R2 sequence, in 32 bits: any run of it, however long, covers the square evenly.
 _R2 = (np.uint32(0xC13FA9A9), np.uint32(0x91E10DA5))
 
@@ -69,6 +70,14 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
     stays = may_stay & (~may_leave | (path.pair(sampler, LIGHT)[0] < 0.5))
     goes_on = counts & may_leave & ~stays & survives & (sharp | (source.global_map & ~first))
     odds = jnp.where(either, 2.0, 1.0)
+    onward = odds
+    if hit.smoothed:  # a shading normal scatters light and sight alike only with this factor (Veach, 1997)
+        arriving, leaving = path.ray.direction, scattered.ray.direction
+        top, bottom = (
+            arriving.dot(hit.smoothed) * leaving.dot(hit.normal),
+            arriving.dot(hit.normal) * leaving.dot(hit.smoothed),
+        )
+        onward *= jnp.where(bottom != 0, jnp.clip(top / bottom, 0.0, MOST_CORRECTION), 0.0)
 
     landing = Landing(
         Chart.of_photon(hit.shape, hit.point, hit.outward),
@@ -78,7 +87,7 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
     )
     # Flux, unlike radiance, keeps its size through a refraction: `gain` is not used.
     return (
-        replace(scattered, throughput=scattered.throughput * odds, phase=jnp.where(diffused | ~sharp, DIFFUSED, 0)),
+        replace(scattered, throughput=scattered.throughput * onward, phase=jnp.where(diffused | ~sharp, DIFFUSED, 0)),
         (goes_on, landing),
         select(counts & stays, path.throughput * odds, ZERO),
     )

@@ -82,7 +82,7 @@ def arrive(objects: Objects, path: Path, sampler: Sampler) -> tuple[Path, Vertex
         first = hit.found & (dispersion != 0) & (path.dispersed == 0)
         throughput = path.throughput * select(first, spectrum.response(wavelength), ONE)
         path = replace(path, throughput=throughput, dispersed=jnp.where(first, 1, path.dispersed))
-    frame = Frame.around(hit.normal)
+    frame = Frame.around(hit.shading_normal)
     return path, Vertex(objects, hit, material, surface, frame, frame.to_local(-path.ray.direction))
 
 
