@@ -31,7 +31,7 @@ def build_atlas(images: Sequence[Coded]) -> Atlas:
         texels[start : start + size] = np.pad(image.linear().clip(0, 1), [(1, 1), (1, 1), (0, 0)], "wrap").reshape(
             -1, 3
         )
-    return resident(Atlas(texels, starts.astype(np.int32), width, height))
+    return resident(Atlas(texels.ravel(), starts.astype(np.int32), width, height))
 
 
 def build_panorama(image: Coded) -> tuple[Panorama, float]:
@@ -59,6 +59,6 @@ def build_panorama(image: Coded) -> tuple[Panorama, float]:
 
     texels = np.concatenate([colors, density], axis=2, dtype=np.float32)
     texels = np.pad(np.pad(texels, [(0, 0), (1, 1), (0, 0)], "wrap"), [(1, 1), (0, 0), (0, 0)], "edge")
-    on_device = resident((texels, np.repeat(names.ravel(), held)))
+    on_device = resident((texels.ravel(), np.repeat(names.ravel(), held)))
     sunlight = float((brightness * share).sum(where=brightness > SUN * mean, dtype=float))
-    return Panorama(*on_device, np.asarray(math.pi * covered)), sunlight / (mean or 1)
+    return Panorama(*on_device, np.asarray(math.pi * covered), (width, height)), sunlight / (mean or 1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxrt.core.record import record, resident
@@ -156,7 +157,7 @@ def join_meshes(meshes: list[Prepared], first_image: int) -> Meshes:
         own, shifts = table("images", ()), first_image - 1 + starts(len(m.textures) for m in meshes)
         images = np.where(own > 0, own + np.repeat(shifts, [m.tree.leaves.size for m in meshes]), 0).astype(np.int32)
     corners = table("corners", (3, 3)).reshape(-1, LEAF, 3, 3).transpose(0, 3, 2, 1)
-    others = resident((corners, table("normals", (3, 3)), table("uvs", (3, 2)), table("colors", (3, 3)), images))
+    others = corners, table("normals", (3, 3)), table("uvs", (3, 2)), table("colors", (3, 3)), images
 
     lotteries = [_lottery(m, leaf * LEAF) for m, leaf in zip(meshes, first_leaves, strict=True)]
     counts, (face, rank, held) = [lottery.shape[1] for lottery in lotteries], np.concatenate(lotteries, axis=1)
@@ -167,7 +168,7 @@ def join_meshes(meshes: list[Prepared], first_image: int) -> Meshes:
         root=roots,
         first_ticket=starts(counts),
         ticket_count=np.array(counts),
-        triangles=Triangles(bvh, *others),
+        triangles=Triangles(bvh, *resident(jax.tree.map(np.ravel, others))),
         tickets=resident(FaceTickets(face, rank.astype(np.float32), held.astype(np.float32))) if face.size else None,
     )
 

@@ -108,7 +108,7 @@ class Aggregate:
             uv = self.shapes.dispatch(hit.shape, lambda shape: shape.uv(hit.point), analytic)
         if len(analytic) < len(among):
             assert self.triangles and hit.facet
-            u, v = (0.0, 0.0) if self.triangles.uvs is None else hit.facet.blend(self.triangles.uvs)
+            u, v = (0.0, 0.0) if self.triangles.uvs is None else hit.facet.blend(self.triangles.uvs, 2)
             uv = select(hit.shape >= self.meshes.start, (jnp.float32(u), jnp.float32(v)), uv)
         return uv
 

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrt.core.control import part
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import Shared, read
 from jaxrt.core.vector import Frame, Pair, Ray, Vec, rsqrt
@@ -16,7 +15,10 @@ LEAF = 8  # triangles in each
 
 @record
 class Triangles(Shared):
-    """All of a scene's meshes. A face's number is LEAF × its leaf + its place there."""
+    """All of a scene's meshes. A face's number is LEAF × its leaf + its place there.
+
+    The arrays are flat, since a reshape inside the kernel would cost divisions at every lookup.
+    """
 
     bvh: Bvh
     corners: Array  # (leaves, axis, corner, LEAF)
@@ -26,8 +28,8 @@ class Triangles(Shared):
     images: Array | None  # each face's row in the texture atlas
 
     def corners_of(self, face: Array) -> list[Vec]:
-        first, flat = (face & -LEAF) * 9 + (face & LEAF - 1), self.corners.ravel()
-        return [Vec(*(read(flat, first + (3 * axis + corner) * LEAF) for axis in range(3))) for corner in range(3)]
+        first = (face & -LEAF) * 9 + (face & LEAF - 1)
+        return [Vec(*(read(self.corners, first + (3 * axis + corner) * LEAF) for axis in range(3))) for corner in range(3)]
 
 
 @record
@@ -37,10 +39,9 @@ class Facet:
     face: Array
     weights: Vec  # of its corners
 
-    def blend(self, table: Array) -> list[Array]:
-        size, flat = table.shape[-1], table.ravel()
+    def blend(self, table: Array, size: int) -> list[Array]:
         first = self.face * (3 * size)
-        return [self.weights.dot(Vec(*(read(flat, first + (c * size + i)) for c in range(3)))) for i in range(size)]
+        return [self.weights.dot(Vec(*(read(table, first + (c * size + i)) for c in range(3)))) for i in range(size)]
 
 
 @record
@@ -104,7 +105,7 @@ class Instance:
         facet = Facet(face, weights * (1 / weights.sum()))
         shading = None
         if self.triangles.normals is not None:
-            blended = Vec(*facet.blend(self.triangles.normals)) * self.inverse_scale * self.scale.min()
+            blended = Vec(*facet.blend(self.triangles.normals, 3)) * self.inverse_scale * self.scale.min()
             shading = self.axes.to_world(select(blended.dot(blended) > 1e-30, blended.normalized(), normal))
         place = self.center + self.axes.to_world(corner + u * facet.weights.y + v * facet.weights.z)
         return MeshPatch(facet, place, self.axes.to_world(normal), shading, magnitude)
@@ -134,10 +135,15 @@ class _Sheared:
 
     def distances(self, corners: Array, leaf: Array) -> Array:
         """To each triangle of the leaf, or MISS."""
+
+        def along(axis: Array, corner: int) -> Array:
+            start = (leaf * 9 + axis * 3) * LEAF
+            return lax.dynamic_slice(corners, [start], [3 * LEAF], allow_negative_indices=False)[corner * LEAF :][:LEAF]
+
         after, before = jnp.where(self.axis == 2, 0, self.axis + 1), jnp.where(self.axis == 0, 2, self.axis - 1)
-        z = [part(corners, leaf, self.axis, i) - self.origin.z for i in range(3)]
-        x = [part(corners, leaf, after, i) - self.origin.x - self.slope[0] * z[i] for i in range(3)]
-        y = [part(corners, leaf, before, i) - self.origin.y - self.slope[1] * z[i] for i in range(3)]
+        z = [along(self.axis, i) - self.origin.z for i in range(3)]
+        x = [along(after, i) - self.origin.x - self.slope[0] * z[i] for i in range(3)]
+        y = [along(before, i) - self.origin.y - self.slope[1] * z[i] for i in range(3)]
         # Products are compared, not subtracted: a fused multiply-add would round the two sides of an edge unalike.
         (a, b), (c, d), (e, f) = ((x[i] * y[j], y[i] * x[j]) for i, j in ((2, 1), (0, 2), (1, 0)))
         inside = (a >= b) & (c >= d) & (e >= f) | (a <= b) & (c <= d) & (e <= f)

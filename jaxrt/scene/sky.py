@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrt.core.record import record, select
+from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Shared, read
 from jaxrt.core.trig import circle, turns
 from jaxrt.core.vector import Pair, Real, Vec
@@ -37,23 +37,20 @@ class GradientSky:
 class Panorama(Shared):
     """An equirectangular picture, and a lottery over its bright texels."""
 
-    texels: Array  # (height + 2, width + 2, 4), with a border: the colour, and the density over the unit square
+    texels: Array  # with a border; four numbers each: the colour, and the density over the unit square
     tickets: Array  # each names a texel, as row << 16 | column
     irradiance: Array  # roughly, from the part that the lottery covers
-
-    @property
-    def _size(self) -> tuple[int, int]:
-        return self.texels.shape[1] - 2, self.texels.shape[0] - 2
+    size: tuple[int, int] = static()
 
     def at(self, place: Pair, sine: Array) -> tuple[Vec, Array]:
         """The radiance, and 1 / the density over directions. `sine` is that of the angle from the zenith."""
-        *color, density = bilinear(self.texels, 0, self._size, place)
+        *color, density = bilinear(self.texels, 4, 0, self.size, place)
         return Vec(*color), (2 * math.pi**2) * sine / density
 
     def place(self, u: Pair) -> Pair:
         """Spread about its texel by a tent, so that its density is interpolated just as the colour is."""
         ticket, (column, rest) = read(self.tickets, draw(self.tickets.size, u[0])[0]), draw(2**10, u[1])
-        (width, height), across = self._size, (column.astype(jnp.float32) + 0.5) * 2.0**-10
+        (width, height), across = self.size, (column.astype(jnp.float32) + 0.5) * 2.0**-10
         x = ((ticket & 0xFFFF).astype(jnp.float32) + 0.5 + tent(across)) * (1 / width)
         y = ((ticket >> 16).astype(jnp.float32) + 0.5 + tent(rest)) * (1 / height)
         return x - jnp.floor(x), 1 - abs(1 - abs(y))

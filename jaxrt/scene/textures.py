@@ -1,10 +1,10 @@
 """Colours that vary over a surface."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.core.record import record, select
-from jaxrt.core.tables import read, take
+from jaxrt.core.tables import take
 from jaxrt.core.vector import Pair, Real, Vec
 
 
@@ -23,7 +23,7 @@ class Checker:
 class Atlas:
     """All of a scene's texture images, end to end. Row 0 is plain white."""
 
-    texels: Array  # (texels, 3); each image has a border of one texel, which repeats its far side
+    texels: Array  # three numbers each; every image has a border of one texel, which repeats its far side
     start: Array
     width: Array
     height: Array
@@ -32,20 +32,20 @@ class Atlas:
         """The image repeats, with v upward."""
         start, width, height = take((self.start, self.width, self.height), image)
         u, v = (coordinate - jnp.floor(coordinate) for coordinate in uv)
-        return Vec(*bilinear(self.texels, start, (width, height), (u, 1 - v)))
+        return Vec(*bilinear(self.texels, 3, start, (width, height), (u, 1 - v)))
 
 
-def bilinear(texels: Array, start: Array | int, size: tuple[Real, Real], place: Pair) -> list[Array]:
+def bilinear(texels: Array, channels: int, start: Array | int, size: tuple[Real, Real], place: Pair) -> list[Array]:
     """Each channel of an image that has a border of one texel. `place` runs from 0 to 1, right and down."""
     # A lane with no hit may bring NaN, and must still read within the image.
     x, y = (jnp.where(abs(p - 0.5) <= 0.5, p, 0.0) * side + 0.5 for p, side in zip(place, size, strict=True))
-    left, top, channels = jnp.floor(x), jnp.floor(y), texels.shape[-1]
+    left, top = jnp.floor(x), jnp.floor(y)
     stride = jnp.asarray(size[0]).astype(jnp.int32) + 2
-    first, flat = (start + top.astype(jnp.int32) * stride + left.astype(jnp.int32)) * channels, texels.ravel()
+    first = (start + top.astype(jnp.int32) * stride + left.astype(jnp.int32)) * channels
 
     def along(index: Array) -> Array:
-        a, b = read(flat, index), read(flat, index + channels)
-        return a + (b - a) * (x - left)
+        pair = lax.dynamic_slice(texels, [index], [2 * channels], allow_negative_indices=False)
+        return pair[:channels] + (pair[channels:] - pair[:channels]) * (x - left)
 
-    rows = [(along(first + i), along(first + stride * channels + i)) for i in range(channels)]
-    return [a + (b - a) * (y - top) for a, b in rows]
+    upper, lower = along(first), along(first + stride * channels)
+    return list(upper + (lower - upper) * (y - top))

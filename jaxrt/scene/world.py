@@ -38,7 +38,7 @@ class Objects:
         image, triangles, paint = take(self.materials.image, material), self.geometry.triangles, None
         if triangles and hit.facet and triangles.colors is not None:
             own = (image < 0) & (hit.shape >= self.geometry.meshes.start)
-            paint = select(own, Vec(*hit.facet.blend(triangles.colors)), ONE)
+            paint = select(own, Vec(*hit.facet.blend(triangles.colors, 3)), ONE)
             if triangles.images is not None:
                 image = jnp.where(own, read(triangles.images, hit.facet.face), image)
         if self.atlas and uv:
