@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from jaxrt.errors import InputError
 
 if TYPE_CHECKING:
+    from jaxrt.api.layers import render_layers
     from jaxrt.api.rendering import render
     from jaxrt.api.scene import Scene, load
     from jaxrt.inverse.fit import fit
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from jaxrt.rendering.threads import Interrupted
 
 __version__ = "0.1.0"
-__all__ = ["FitResult", "InputError", "Interrupted", "Scene", "View", "fit", "load", "render", "save"]
+__all__ = ["FitResult", "InputError", "Interrupted", "Scene", "View", "fit", "load", "render", "render_layers", "save"]
 
 # Imported on first use, so that `jaxrt check` and `--help` never wait for JAX.
 _HOMES = {
@@ -26,6 +27,7 @@ _HOMES = {
     "Scene": "api.scene",
     "load": "api.scene",
     "render": "api.rendering",
+    "render_layers": "api.layers",
     "save": "io.pictures",
 }
 

@@ -1,19 +1,24 @@
 """A scene's picture, and the pictures of its derivatives, from the same driver."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxrt.assemble import Values, build_camera, build_world
-from jaxrt.camera.derivative import SHIFT, WIDEN, ZOOM, Probe
+from jaxrt.camera.camera import Camera
+from jaxrt.camera.derivative import FADE, RIM, SHIFT, WIDEN, ZOOM, Probe
 from jaxrt.camera.thin_lens import ThinLens
+from jaxrt.config import keys as names
+from jaxrt.config.camera import GraphicsCamera
 from jaxrt.config.keys import Role, role
-from jaxrt.config.schema import PhotographicCamera
-from jaxrt.rendering.depth import depth
+from jaxrt.errors import Fault, InputError
 from jaxrt.rendering.driver import expose
+from jaxrt.rendering.first_hits import first_hits
 from jaxrt.rendering.plan import Plan, Shot
 from jaxrt.rendering.threads import Progress
 from jaxrt.rendering.wavefront import Setup
@@ -28,6 +33,15 @@ def pictures(
     return expose([Shot(setup, seed, samples) for setup in setups for seed in seeds], _plan(scenes[0]), progress)
 
 
+def caustics_alone(values: Values, samples: Any, seed: Any) -> Any:
+    """The part of the picture that photons carry."""
+    world, plan = build_world(values), _plan(values)
+    if world.photons is None:
+        return np.zeros((plan.height, plan.width, 3), np.float32)
+    setup = Setup(replace(world, photons=replace(world.photons, alone=True)), build_camera(values))
+    return expose([Shot(setup, seed, samples)], plan)[0]
+
+
 def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) -> dict[str, Any]:
     """The picture's derivative for each key, from `samples` paths in each pixel.
 
@@ -38,9 +52,8 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
     shots: dict[Role | None, list[tuple[str, Shot]]] = {}
     for key in keys:
         if (kind := role(key)) is Role.LENS:
-            parts, change = _parts(values, key), _lens_change(values, key)
-            share = (samples + len(parts) - 1) // len(parts)
-            own = [Shot(Setup(world, Probe(lens, change, part)), seed, share) for part in parts]
+            probes = _probes(values, lens, key)
+            own = [Shot(Setup(world, probe), seed, (samples + len(probes) - 1) // len(probes)) for probe in probes]
         elif kind is Role.STRENGTH:  # light is linear: the derivative is this light alone, at unit strength
             alone = {k: np.full(3, float(k == key)) for k in values.layout.slots if role(k) is Role.STRENGTH}
             own = [Shot(Setup(build_world(values.changed(alone)), lens), seed, samples)]
@@ -61,23 +74,45 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
 
 def depths(values: Values) -> np.ndarray:
     """Depth along the axis, on a coarse grid of pinhole rays; infinite where they meet nothing."""
-    objects, (width, height) = build_world(values).objects, values.spec.film.size
-    if objects is None:
-        return np.full(1, np.inf)
+    width, height = values.spec.film.size
     x, y = (grid.ravel().astype(np.float32) for grid in np.meshgrid(*[np.linspace(-0.5, 0.5, 64)] * 2))
-    return np.asarray(depth(objects.geometry, build_camera(values), (x * width, y * height)))
+    return np.asarray(first_hits(build_world(values), build_camera(values), (x * width, y * height)).depth)
 
 
 def _plan(values: Values) -> Plan:
     return Plan.make(*values.spec.film.size, values.spec.render.lanes)
 
 
-def _parts(values: Values, key: str) -> tuple[int, ...]:
-    if key == "camera.focus_distance":  # in a real camera, focusing moves the sensor
-        return ZOOM if isinstance(values.spec.camera, PhotographicCamera) else SHIFT
-    return {"camera.aperture": WIDEN, "camera.f_number": WIDEN, "camera.focal_length_mm": ZOOM + WIDEN}.get(key, ZOOM)
+def _probes(values: Values, camera: Camera, key: str) -> list[Probe]:
+    """Only those that the key can bear on, since they share the samples."""
+    lens, change, photo = camera.lens, _change(values, key), values.spec.photo
+    thin = lens if isinstance(lens, ThinLens) else None
+    fades = camera.exposure is not None or not thin or thin.vignetting is not None or thin.barrel is not None
+    breathes = not isinstance(values.spec.camera, GraphicsCamera)  # in a real camera, focusing moves the sensor
+    zooms = key in (*names.VIEWS, "camera.tilt", "camera.swing") or (key == names.FOCUS and breathes)
+    opens = key in (*names.APERTURES, *names.FOCAL_LENGTHS, names.ROTATION)
+    opens |= key == "camera.sensor_width_mm" and "camera.equivalent_focal_length_mm" in values.layout.slots
+    if photo and zooms and len(values.spec.objects) > 1:
+        raise InputError(
+            Fault("has no derivative where an rgbd object, which it does not zoom, has others beside it", key)
+        )
+
+    parts: tuple[int, ...] = ()
+    if key == names.FOCUS and thin and not (thin.distortion or thin.tilt) and (photo or not breathes):
+        parts = SHIFT
+    elif zooms or key in (names.FOCUS, *names.BENDS) or (opens and camera.diffraction):
+        parts = ZOOM
+    if opens or (photo and zooms and thin):
+        parts += WIDEN if thin else (RIM,)
+    if fades:
+        parts += FADE
+    zoom = change.lens.pitch / lens.pitch if photo else np.float32(0)
+    return [Probe(camera, change, zoom, part, fades) for part in parts]
 
 
 @partial(jax.jit, static_argnames="key")
-def _lens_change(values: Values, key: str) -> ThinLens:
-    return jax.jacfwd(lambda x: build_camera(values.changed({key: x})))(values.one(values.layout.slots[key]))
+def _change(values: Values, key: str) -> Camera:
+    """The derivative of each of the camera's numbers. Its tables have none, and are left as they are."""
+    start = jnp.asarray(values.one(values.layout.slots[key]), float)
+    camera, change = jax.jvp(lambda x: build_camera(values.changed({key: x})), (start,), (jnp.ones_like(start),))
+    return jax.tree.map(lambda value, rate: value if rate.dtype == jax.dtypes.float0 else rate, camera, change)

@@ -3,15 +3,20 @@
 import dataclasses
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrt.api.focus import focused
+from jaxrt.api.opencv import calibration
 from jaxrt.assemble import Values
 from jaxrt.assemble.assets import Assets, load_assets
 from jaxrt.assemble.caustics import plan_caustics
+from jaxrt.assemble.checks import check_camera
+from jaxrt.assemble.photo import with_photo_defaults
 from jaxrt.config import document, examples
 from jaxrt.config.document import Document
 from jaxrt.config.keys import role
@@ -39,7 +44,7 @@ class Scene:
     @property
     def values(self) -> Values:
         """The form that the renderer reads."""
-        return Values(self.layout, self.numbers, self.counts, self.traced, self.assets)
+        return focused(Values(self.layout, self.numbers, self.counts, self.traced, self.assets))
 
     def replace(self, values: Mapping[str, Any]) -> "Scene":
         """The scene that editing the file at these dotted keys would give. None removes a key."""
@@ -50,6 +55,18 @@ class Scene:
     def to_dict(self) -> dict[str, Any]:
         """The scene as a file would hold it, less its defaults and any traced values."""
         return document.plain(join(self.layout, np.asarray(self.numbers), self.counts))
+
+    def opencv(self) -> dict[str, Any]:
+        """The camera as OpenCV has it: `matrix`, `distortion`, `rotation`, `translation` and `size`."""
+        return calibration(self.values)
+
+    def with_keys(self, keys: Mapping[str, tuple[int, ...]]) -> "Scene":
+        """With any absent effects among these keys, of these shapes, turned on at zero strength."""
+        scene = self
+        for key in keys.keys() - self.layout.slots.keys() - set(COUNTS):
+            with suppress(InputError):  # the caller will name what is still missing
+                scene = scene.replace({key: np.zeros(keys[key])})
+        return scene
 
     def __repr__(self) -> str:
         spec, (width, height) = self.layout.skeleton, self.film.size
@@ -84,11 +101,15 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[
 def from_document(source: Document, values: Mapping[str, Any], earlier: Scene | None = None) -> Scene:
     """The document's scene with `values` in it. It keeps what still holds of `earlier`'s files and traced values."""
     concrete = {key: value for key, value in values.items() if not is_traced(value)}
-    source, traced = source.with_values(concrete), earlier.traced if earlier else {}
+    (source, derived), traced = with_photo_defaults(source.with_values(concrete)), earlier.traced if earlier else {}
     spec = validate_scene(source)
     assets = load_assets(spec, source, earlier.assets if earlier else Assets())
     layout, numbers, counts = split(spec, source.folder)
-    caustics = plan_caustics(Values(layout, numbers, counts, {}, assets))
-    scene = Scene(dataclasses.replace(layout, caustics=caustics), numbers, counts, {}, assets)
+    known = Values(layout, numbers, counts, {}, assets)
+    check_camera(known, source)
+    scene = Scene(
+        dataclasses.replace(layout, derived=derived, caustics=plan_caustics(known)), numbers, counts, {}, assets
+    )
     kept = {key: value for key, value in traced.items() if not any(f"{key}.".startswith(f"{k}.") for k in concrete)}
-    return scene._with_traced(kept | {key: value for key, value in values.items() if key not in concrete})
+    new = {key: value for key, value in values.items() if key not in concrete}
+    return scene.with_keys({key: jnp.asarray(value).shape for key, value in new.items()})._with_traced(kept | new)

@@ -1,19 +1,27 @@
 """What a scene takes from files. Each is read once, when the scene is loaded, and is then part of the scene."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
 
+from jaxrt.assemble.apertures import build_pattern, build_stencil, iris_pattern, transmission
 from jaxrt.assemble.images import build_atlas, build_panorama
 from jaxrt.assemble.meshes import Meshes, MeshUse, join_meshes, prepare_mesh
+from jaxrt.assemble.photo import Photo, build_photo
+from jaxrt.camera.aperture import Stencil
+from jaxrt.camera.diffraction import Pattern
 from jaxrt.config import schema
-from jaxrt.config.document import Document
+from jaxrt.config.camera import CompoundCamera
+from jaxrt.config.document import Document, KeyPath
 from jaxrt.core.record import record, static
 from jaxrt.errors import InputError
-from jaxrt.io.reading import read_picture
+from jaxrt.io.lens_tables import LensTable, read_lens_table
+from jaxrt.io.reading import read_depth, read_picture
 from jaxrt.scene.sky import Panorama
 from jaxrt.scene.textures import Atlas
 
-T = TypeVar("T")
+SUNNY = 0.2  # the share of a sky's light that its sun must give, for photons to carry it
 
 
 @record
@@ -21,10 +29,14 @@ class Assets:
     meshes: Meshes | None = None
     atlas: Atlas | None = None
     panorama: Panorama | None = None
-    sunny: bool = static(False)  # whether much of the panorama's light comes from a sun
+    stencil: Stencil | None = None
+    pattern: Pattern | None = None
+    photo: Photo | None = None
+    lens: LensTable | None = static(None)
+    sunny: bool = static(False)
     mesh_uses: tuple[MeshUse, ...] = static(())
     images: tuple[str, ...] = static(())  # the atlas's rows, from 1; the meshes' own textures follow
-    sky: str | None = static(None)
+    requests: tuple[Any, ...] = static((None,) * 5)  # what each group of the above was made from
 
     def mesh_rows(self, shapes: Any) -> list[int]:
         rows = {(use.file, use.smooth): row for row, use in enumerate(self.mesh_uses)}
@@ -32,40 +44,89 @@ class Assets:
 
 
 def load_assets(spec: schema.SceneSpec, source: Document, known: Assets) -> Assets:
-    """Reads only the kinds of file in which the scene differs from the one that has `known`."""
-    keys: dict[str | None, tuple[str, ...]] = {}  # the first that names each file
-    uses: dict[tuple[str, bool], MeshUse] = {}
-    images: dict[str, None] = {}
-    for name, shape in spec.objects.items():
-        material = spec.material_of(shape)
-        color = getattr(material, "color", None)
-        if isinstance(color, schema.ImageTexture):
-            owner = ("materials", shape.material) if isinstance(shape.material, str) else ("objects", name, "material")
-            keys.setdefault(color.file, (*owner, "color", "file"))
-            images[color.file] = None
-        if isinstance(shape, schema.Mesh):
-            keys.setdefault(shape.file, ("objects", name, "file"))
-            mapped = isinstance(color, schema.Checker | schema.ImageTexture)
-            needs = mapped, isinstance(color, schema.MeshColors), isinstance(material, schema.Emissive)
-            earlier = uses.get(mesh := (shape.file, shape.smooth), (*mesh, *needs))[2:]
-            uses[mesh] = MeshUse(*mesh, *(a or b for a, b in zip(needs, earlier, strict=True)))
-    sky = spec.environment.file if isinstance(spec.environment, schema.ImageSky) else None
-    keys.setdefault(sky, ("environment", "file"))
+    """Reads only the groups of files in which the scene differs from the one that has `known`."""
+    loader, camera, photo = _Loader(spec, source), spec.camera, spec.photo
+    iris = (camera.blades, camera.blade_roundness) if camera.diffraction else None
+    groups: list[tuple[Callable[..., dict[str, Any]], tuple[Any, ...]]] = [
+        (loader.models, loader.models_wanted()),
+        (loader.sky, (getattr(spec.environment, "file", None),)),
+        (loader.aperture, (getattr(camera, "aperture_image", None), iris)),
+        (loader.lens, (camera.lens.file if isinstance(camera, CompoundCamera) else None,)),
+        (loader.photo, (photo and (photo.color, photo.depth, spec.film.size, spec.film.filter),)),
+    ]
+    found = {field.name: getattr(known, field.name) for field in fields(known)}  # type: ignore
+    for (load, request), earlier in zip(groups, known.requests, strict=True):
+        if request != earlier:
+            found |= load(*request)
+    return Assets(**found | {"requests": tuple(request for _, request in groups)})
 
-    def at_key(file: str, work: Callable[[], T]) -> T:
+
+class _Loader:
+    def __init__(self, spec: schema.SceneSpec, source: Document) -> None:
+        self.spec, self.source = spec, source
+        self.keys: dict[str, KeyPath] = {}  # the first that names each mesh or texture
+
+    @contextmanager
+    def at(self, *key: str) -> Iterator[None]:
         try:
-            return work()
+            yield
         except InputError as error:
-            raise InputError(*(source.fault(keys[file], str(fault)) for fault in error.faults)) from None
+            raise InputError(*(self.source.fault(key, str(fault)) for fault in error.faults)) from None
 
-    meshes, atlas, panorama, sunny = known.meshes, known.atlas, known.panorama, known.sunny
-    if (tuple(uses.values()), tuple(images)) != (known.mesh_uses, known.images):
-        pictures = [at_key(file, lambda file=file: read_picture(file)) for file in images]
-        prepared = [at_key(use.file, lambda use=use: prepare_mesh(use)) for use in uses.values()]
+    def models_wanted(self) -> tuple[tuple[MeshUse, ...], tuple[str, ...]]:
+        uses: dict[tuple[str, bool], MeshUse] = {}
+        images: dict[str, None] = {}
+        for name, shape in self.spec.objects.items():
+            material = self.spec.material_of(shape)
+            color = getattr(material, "color", None)
+            if isinstance(color, schema.ImageTexture):
+                named = getattr(shape, "material", None)
+                owner = ("materials", named) if isinstance(named, str) else ("objects", name, "material")
+                self.keys.setdefault(color.file, (*owner, "color", "file"))
+                images[color.file] = None
+            if isinstance(shape, schema.Mesh):
+                self.keys.setdefault(shape.file, ("objects", name, "file"))
+                mapped = isinstance(color, schema.Checker | schema.ImageTexture)
+                needs = mapped, isinstance(color, schema.MeshColors), isinstance(material, schema.Emissive)
+                earlier = uses.get(mesh := (shape.file, shape.smooth), (*mesh, *needs))[2:]
+                uses[mesh] = MeshUse(*mesh, *(bool(a or b) for a, b in zip(needs, earlier, strict=True)))
+        return tuple(uses.values()), tuple(images)
+
+    def models(self, uses: tuple[MeshUse, ...], images: tuple[str, ...]) -> dict[str, Any]:
+        pictures, prepared = [], []
+        for file in images:
+            with self.at(*self.keys[file]):
+                pictures.append(read_picture(file))
+        for use in uses:
+            with self.at(*self.keys[use.file]):
+                prepared.append(prepare_mesh(use))
         meshes = join_meshes(prepared, first_image=1 + len(pictures)) if prepared else None
         pictures += [texture for mesh in prepared for texture in mesh.textures]
-        atlas = build_atlas(pictures) if pictures else None
-    if sky != known.sky:
-        panorama, sunlight = at_key(sky, lambda: build_panorama(read_picture(sky))) if sky else (None, 0.0)
-        sunny = sunlight > 0.2
-    return Assets(meshes, atlas, panorama, sunny, tuple(uses.values()), tuple(images), sky)
+        with self.at("objects"):
+            atlas = build_atlas(pictures) if pictures else None
+        return {"meshes": meshes, "atlas": atlas, "mesh_uses": uses, "images": images}
+
+    def sky(self, file: str | None) -> dict[str, Any]:
+        with self.at("environment", "file"):
+            panorama, sunlight = build_panorama(read_picture(file)) if file else (None, 0.0)
+        return {"panorama": panorama, "sunny": sunlight > SUNNY}
+
+    def aperture(self, file: str | None, diffracting: tuple[int | None, float | None] | None) -> dict[str, Any]:
+        if file is None:
+            return {"stencil": None, "pattern": diffracting and iris_pattern(*diffracting)}
+        with self.at("camera", "aperture_image"):
+            values = transmission(read_picture(file))
+        return {"stencil": build_stencil(values), "pattern": diffracting and build_pattern(values)}
+
+    def lens(self, file: str | None) -> dict[str, Any]:
+        with self.at("camera", "lens", "file"):
+            return {"lens": read_lens_table(file) if file else None}
+
+    def photo(self, request: tuple[str, str, tuple[int, int], str] | None) -> dict[str, Any]:
+        if request is None:
+            return {"photo": None}
+        name = next(name for name, shape in self.spec.objects.items() if isinstance(shape, schema.RGBD))
+        with self.at("objects", name, "color"):
+            picture = read_picture(request[0])
+        with self.at("objects", name, "depth"):
+            return {"photo": build_photo(picture, read_depth(request[1]), *request[2:])}

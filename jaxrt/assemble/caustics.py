@@ -20,7 +20,7 @@ def plan_caustics(values: Values) -> Caustics | None:
     lamps = {
         name: shape
         for name, shape in spec.objects.items()
-        if isinstance(materials[name], schema.Emissive) and not isinstance(shape, schema.Plane)
+        if isinstance(materials[name], schema.Emissive) and not isinstance(shape, schema.Plane | schema.RGBD)
     }
     sources = [f"lights.{name}" for name in spec.lights]
     if lamps:

@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrt.assemble.motion import exposure_span, moves, pivots, velocities
 from jaxrt.assemble.shapes import extents
-from jaxrt.assemble.values import Values, vec, xp
+from jaxrt.assemble.values import Numbers, Values, norm, vec, xp
 from jaxrt.config import schema
 from jaxrt.core.record import is_traced, resident
 from jaxrt.geometry.aggregate import TIE, Hierarchy
@@ -28,9 +29,7 @@ def build_hierarchy(values: Values, kinds: Sequence[Sequence[schema.Shape]]) -> 
         return None
     starts = np.cumsum([0, *map(len, kinds)])
     rows = np.concatenate([np.arange(starts[number], starts[number + 1]) for number in nested]).astype(np.int32)
-    extent = extents(values, [shape for number in nested for shape in kinds[number]])
-    half = extent.half_size + 2 * TIE * (abs(extent.center) + extent.half_size).max(1, keepdims=True)
-    low, high = extent.center - half, extent.center + half
+    low, high = _swept_boxes(values, [shape for number in nested for shape in kinds[number]])
     boxes = xp.stack([low.T, high.T]).astype(np.float32)
     if is_traced(boxes):
         shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in _blank(len(rows))]
@@ -38,6 +37,18 @@ def build_hierarchy(values: Values, kinds: Sequence[Sequence[schema.Shape]]) -> 
     else:
         arrays = _remembered(np.asarray(boxes).tobytes(), rows.tobytes())
     return Hierarchy(Bvh(*arrays), (vec(low.min(0)), vec(high.max(0))), nested)
+
+
+def _swept_boxes(values: Values, shapes: Sequence[schema.Shape]) -> tuple[Numbers, Numbers]:
+    center, half, radius, _ = extents(values, shapes)
+    travel = 0.0
+    if any(map(moves, shapes)):
+        spins, pivot = np.array([[bool(getattr(shape, "spin", None))] for shape in shapes]), pivots(values, shapes)
+        center, half = xp.where(spins, pivot, center), xp.where(spins, (radius + norm(center - pivot))[:, None], half)
+        travel = velocities(values, shapes) * exposure_span(values) / 2
+    center, half = center + travel, half + abs(travel)
+    half = half + 2 * TIE * (abs(center) + half).max(1, keepdims=True)
+    return center - half, center + half
 
 
 def _blank(count: int) -> list[np.ndarray]:

@@ -9,14 +9,13 @@ from jaxrt.config.model import BRIGHTEST
 from jaxrt.core.record import resident
 from jaxrt.errors import Fault, InputError
 from jaxrt.io.reading import Coded
-from jaxrt.sampling.lottery import deal
+from jaxrt.sampling.lottery import Raster
 from jaxrt.scene.sky import Panorama
 from jaxrt.scene.textures import Atlas
 
 MOST_TEXELS = 2**28
 MOST_SKY_SIDE = 2**15
 FEWEST_TICKETS, MOST_TICKETS = 2**16, 2**22
-BANDS = 32  # tickets run along bands of the sky, so that near tickets are near directions
 SUN = 50  # a texel this many times the sky's mean is part of a sun
 
 
@@ -47,18 +46,10 @@ def build_panorama(image: Coded) -> tuple[Panorama, float]:
     weights = np.maximum(brightness - np.float32(0.8 * mean), 0) * share
     covered = float(weights.sum(dtype=float))
 
-    rows = -(-height // BANDS)
-    names = np.arange(rows * BANDS, dtype=np.int32)[:, None] << 16 | np.arange(width, dtype=np.int32)
-    padded = np.pad(weights if covered else weights + share, [(0, rows * BANDS - height), (0, 0)])
-    names, padded = (table.reshape(BANDS, rows, width).swapaxes(1, 2) for table in (names, padded))
     tickets = int(np.clip(1 << (height * width // 4).bit_length(), FEWEST_TICKETS, MOST_TICKETS))
-    held = deal(padded.ravel(), tickets)
-    density = held.reshape(BANDS, width, rows).swapaxes(1, 2).reshape(-1, width, 1)[:height] * (
-        height * width / tickets
-    )
-
+    raster, held = Raster.of(weights if covered else weights + share, tickets, bands=32)
+    density = held[..., None] * (height * width / tickets)
     texels = np.concatenate([colors, density], axis=2, dtype=np.float32)
     texels = np.pad(np.pad(texels, [(0, 0), (1, 1), (0, 0)], "wrap"), [(1, 1), (0, 0), (0, 0)], "edge")
-    on_device = resident((texels.ravel(), np.repeat(names.ravel(), held)))
     sunlight = float((brightness * share).sum(where=brightness > SUN * mean, dtype=float))
-    return Panorama(*on_device, np.asarray(math.pi * covered), (width, height)), sunlight / (mean or 1)
+    return Panorama(resident(texels.ravel()), raster, np.asarray(math.pi * covered)), sunlight / (mean or 1)

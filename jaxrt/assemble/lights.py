@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from jaxrt.assemble.light_tree import build_light_tree
-from jaxrt.assemble.shapes import build_boxes, build_instances, build_spheres, corner_and_edges
+from jaxrt.assemble.motion import in_motion
+from jaxrt.assemble.shapes import build_boxes, build_instances, build_spheres, by_table, corner_and_edges
 from jaxrt.assemble.values import Values, cross, norm, unit, vec, xp
 from jaxrt.config import schema
+from jaxrt.core.motion import posed
 from jaxrt.core.tables import Catalog
 from jaxrt.scene import lights
 from jaxrt.scene.light_set import LightSet
@@ -19,7 +21,7 @@ from jaxrt.scene.sky import GradientSky, ImageSky, Sky
 def build_lights(
     values: Values, by_name: Mapping[str, schema.Shape], materials: Sequence[schema.Material]
 ) -> tuple[LightSet | None, list[str]]:
-    """The lights, and the dotted key of each. A glowing plane is left to the BSDF.
+    """The lights, and the dotted key of each. A glowing plane or photograph is left to the BSDF.
 
     `by_name` and `materials` have an entry for each row of the geometry.
     """
@@ -27,10 +29,11 @@ def build_lights(
     glowing = {i: m for i, m in enumerate(materials) if isinstance(m, schema.Emissive)}
     tables: list[Any] = []
     lamps: tuple[int, ...] = ()
-    for kind, build in _WITH_SHAPE:
-        if rows := [i for i in glowing if isinstance(shapes[i], kind)]:
-            tables.append(build(values, [shapes[i] for i in rows], [glowing[i] for i in rows]))
-            lamps += tuple(rows)
+    sampled = [i for i in glowing if type(shapes[i]) in _WITH_SHAPE]
+    for group in by_table(shapes[i] for i in sampled):
+        rows = sampled[len(lamps) :][: len(group)]
+        tables.append(in_motion(values, _WITH_SHAPE[type(group[0])](values, group, [glowing[i] for i in rows]), group))
+        lamps += tuple(rows)
     colors, keys = [glowing[i].radiance for i in lamps], [f"objects.{names[i]}" for i in lamps]
     for kind, build, color in _WITHOUT_SHAPE:
         if specs := {name: light for name, light in values.spec.lights.items() if isinstance(light, kind)}:
@@ -52,7 +55,7 @@ def build_lights(
     color = values.column(colors)
     return LightSet(
         lights=Catalog(tuple(tables)),
-        tree=build_light_tree(tables, color.sum(1)),
+        tree=build_light_tree([posed(table, None) for table in tables], color.sum(1)),
         color=vec(color),
         light_of_shape=xp.asarray(light_of_shape),
         shape_of_light=xp.asarray(shape_of_light),
@@ -113,7 +116,7 @@ def _spots(values: Values, specs: Sequence[Any]) -> lights.SpotLight:
     return lights.SpotLight(position, direction, xp.cos(edge), 1 / xp.maximum(band, 1e-9))
 
 
-_WITH_SHAPE = ((schema.Sphere, _spheres), (schema.Quad, _quads), (schema.Box, _boxes), (schema.Mesh, _meshes))
+_WITH_SHAPE = {schema.Sphere: _spheres, schema.Quad: _quads, schema.Box: _boxes, schema.Mesh: _meshes}
 _WITHOUT_SHAPE = (
     (schema.PointLight, _points, "intensity"),
     (schema.SpotLight, _spots, "intensity"),

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+import jax
 import numpy as np
 
-from jaxrt.assemble.camera import build_camera
+from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.motion import exposure_span, in_motion, moves
 from jaxrt.assemble.shapes import extents
 from jaxrt.assemble.values import Numbers, Values, dot, norm, unit, vec, xp
 from jaxrt.config import schema
@@ -23,7 +25,7 @@ def build_photon_source(
     plan, settings = values.layout.caustics, values.spec.render
     if plan is None:
         return None
-    camera, sources, names = build_camera(values), set(plan.sources), set(plan.casters)
+    sources, names = set(plan.sources), set(plan.casters)
     rows = tuple(row for row, key in enumerate(lights) if key in sources - {"environment"})
     sky = "environment" in sources
     casters = {row: shape for row, (name, shape) in enumerate(shapes.items()) if name in names}
@@ -34,17 +36,19 @@ def build_photon_source(
         extent = extents(values, list(bounded.values()))
         targets.append((extent.center, extent.radius, np.zeros((len(bounded), 3))))
     center, radius, normal = (xp.concatenate(parts) for parts in zip(*targets, strict=True))
+    aimed_at = in_motion(values, Target(vec(center), radius, vec(normal)), [*planes.values(), *bounded.values()])
     light, caster = (grid.ravel() for grid in np.meshgrid([*rows, *[-1] * sky], range(len(casters)), indexing="ij"))
     width, height = values.spec.film.size
     return PhotonSource(
         beams=Beams(
             xp.asarray(light),
             np.array([*planes, *bounded])[caster],
-            Target(vec(center[caster]), radius[caster], vec(normal[caster])),
+            jax.tree.map(lambda column: column[caster], aimed_at),
         ),
         carried=xp.asarray([float(key in sources) for key in lights] or [0.0]),
-        eye=camera.position,
-        pitch=camera.pitch,
+        eye=vec(values.places([values.spec.camera.position])[0]),
+        pitch=Optics(values).pitch,
+        span=xp.maximum(exposure_span(values), 1e-30) if any(map(moves, shapes.values())) else None,
         radius=values.one(settings.photon_radius) if settings.photon_radius else None,
         lights=rows,
         sky=sky,

@@ -1,15 +1,22 @@
 """The table for each kind of shape."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.motion import moves
 from jaxrt.assemble.values import Numbers, Values, cross, dot, frame, norm, rotated_axes, unit, vec, xp
 from jaxrt.config import schema
 from jaxrt.geometry.bvh import SLACK
 from jaxrt.geometry.mesh import Instance
+from jaxrt.geometry.relief import DepthMap, Relief
 from jaxrt.geometry.shapes import ROUNDING, Box, Plane, Quad, Sphere
+
+FEWEST_STEPS, MOST_STEPS = 4, 96  # in the march through a depth map
 
 
 def build_spheres(values: Values, spheres: Sequence[schema.Sphere]) -> Sphere:
@@ -53,6 +60,24 @@ def build_instances(values: Values, meshes: Sequence[schema.Mesh]) -> Instance:
     (center, axes, _), scale = values.placed(meshes), values.column(mesh.scale for mesh in meshes)
     place = vec(center - values.origin), frame(axes), vec(scale), vec(1 / scale)
     return Instance(*place, vec(files.half_size[rows] * SLACK), files.root[rows], files.triangles)
+
+
+def build_relief(values: Values, photos: Sequence[schema.RGBD]) -> Relief:
+    """The photograph stands where the camera would see it with no shift, and covers the frame."""
+    optics, photo, film = Optics(values), values.assets.photo, values.spec.film.size
+    assert photo
+    scale = values.optional(photos[0].depth_scale, 0.001 if photo.whole else 1.0)
+    pitch = optics.pitch * max(film[0] / photo.size[0], film[1] / photo.size[1])
+    parallax = (photo.nearest - photo.farthest) / scale * optics.diameter / 2 / pitch  # in pixels
+    steps = xp.clip(xp.ceil(parallax), FEWEST_STEPS, MOST_STEPS).astype(np.int32)
+    place = jax.tree.map(lambda x: xp.asarray(x)[None], (optics.axes, (pitch, pitch * optics.tall)))
+    depths = DepthMap(photo.nearness, 1 / scale, photo.nearest, photo.farthest, steps, photo.size)
+    return Relief(vec(values.places([values.spec.camera.position])), *place, depths)
+
+
+def by_table(shapes: Iterable[schema.Shape]) -> list[list[schema.Shape]]:
+    """Shapes that are in the order of their rows, cut into tables."""
+    return [list(group) for _, group in groupby(shapes, lambda shape: (type(shape), moves(shape)))]
 
 
 class Extent(NamedTuple):

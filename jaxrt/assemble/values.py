@@ -49,6 +49,9 @@ class Values:
     def one(self, slot: Any) -> Numbers:
         return self.traced[slot.key] if slot.key in self.traced else slot.read(self.numbers)
 
+    def optional(self, slot: Any, absent: Any = None) -> Numbers:
+        return self.one(slot) if slot else absent
+
     def count(self, key: str) -> Numbers:
         return self.traced.get(key, self.counts[key])
 

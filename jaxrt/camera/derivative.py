@@ -1,70 +1,117 @@
-"""Cameras whose pictures add up to the derivative of a lens's picture.
+"""Cameras whose pictures add up to the derivative of a camera's picture.
 
 Hold every ray fixed in the world. Its radiance then does not depend on the lens, and no silhouette
-moves. Only two things can change: where the ray lands on the film, and whether the aperture admits it.
+moves. Only three things can change: where the ray lands on the film, whether the aperture admits it,
+and the weight that the camera gives it.
 
 The film. A filter is a mixture of boxes. As rays drift across the film, a box gains the light that
 drifts in over one edge, loses what drifts out over the other, and the light within it thins as the
 rays spread: three probes.
 
 The aperture. As a disc of radius R grows, the picture moves toward the one seen from its rim, at the
-rate (2 / R) (rim - whole disc): two probes.
+rate (2 / R) (rim - whole disc), and likewise for any shape: two probes.
+
+The weight, from vignetting and exposure: one probe.
 
 The probes share their random numbers, so that they cancel exactly wherever the light is even.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxrt.camera.thin_lens import FILM, LENS, SPARE, ThinLens
-from jaxrt.core.record import record, select
-from jaxrt.core.vector import Pair, Ray, Real
-from jaxrt.sampling.sobol import Sampler
-from jaxrt.sampling.warps import choose, polar_disc
+from jaxrt.camera.camera import Aim, Camera, Draw, Launch
+from jaxrt.core.record import record, select, static
+from jaxrt.core.vector import Pair, Real, inverse_jacobian
+from jaxrt.sampling.sobol import FILM, LENS, SPARE, Sampler
+from jaxrt.sampling.warps import choose
 
-LOW_EDGE, HIGH_EDGE, BETWEEN_EDGES, RIM, DISC = range(5)
+LOW_EDGE, HIGH_EDGE, BETWEEN_EDGES, RIM, DISC, WEIGHT = range(6)
 SHIFT = (LOW_EDGE, HIGH_EDGE)  # enough where all rays through one lens point drift alike
 ZOOM = (*SHIFT, BETWEEN_EDGES)
 WIDEN = (RIM, DISC)
+FADE = (WEIGHT,)
 
 
 @record
 class Probe:
-    lens: ThinLens
-    change: ThinLens  # the derivative of each of the lens's numbers
+    camera: Camera
+    change: Camera  # the derivative of each of the camera's numbers
+    zoom: Real  # the rate at which the scene itself widens about the axis, as a photograph that fills the frame does
     part: Array | int  # traced, so that one compilation serves every part of every derivative
+    fades: bool = static()  # whether the camera weights its rays at all
 
-    def launch(self, pixel: Pair, sampler: Sampler) -> tuple[Ray, Real]:
-        reach, (x, y) = polar_disc(sampler.pair(LENS))
-        radius = self.lens.radius * jnp.where(self.part == RIM, 1.0, reach)
-        point, u = (radius * x, radius * y), sampler.pair(FILM)
-        growth = jnp.where(self.lens.radius == 0, 0.0, 2 * self.change.radius / self.lens.radius)
-        widening = self.lens.film_point(pixel, u), jnp.where(self.part == RIM, growth, -growth)
-        film, weight = select(self.part >= RIM, widening, self._in_a_box(pixel, point, u, sampler.pair(SPARE)[0]))
-        return self.lens.ray(film, point), weight
+    @property
+    def blocks(self) -> bool:
+        return self.camera.blocks
 
-    def _in_a_box(self, pixel: Pair, point: Pair, u: Pair, u_between: Array) -> tuple[Pair, Array]:
-        """A film point and its weight, for the drift along one axis: the faster, the likelier."""
-        kernel, zero, one = self.lens.filter, jnp.float32(0), jnp.float32(1)
-        corners = ((pixel[0] - 0.5, pixel[1] - 0.5), (pixel[0] + 0.5, pixel[1] + 0.5))
-        speed_x, speed_y = (abs(a) + abs(b) for a, b in zip(*(self._drift(c, point) for c in corners), strict=True))
+    def aim(self, pixel: Pair) -> Aim:
+        return self.camera.aim(pixel)
+
+    def launch(self, aim: Aim, sampler: Sampler) -> Launch:
+        camera, lens = self.camera, self.camera.lens
+        draw, u_film, u_lens, u_spare = camera.draw(aim, sampler), *map(sampler.pair, (FILM, LENS, SPARE))
+        on_film, (offset, axis, side, width, scale) = (
+            self.part < RIM,
+            self._in_a_box(aim, draw, u_film, u_lens, u_spare[0]),
+        )
+        field = camera.field(aim, select(on_film, offset, camera.filter_offset(u_film)), draw)
+        point, factor = lens.pupil(field, u_lens)
+
+        step = inverse_jacobian(lambda field: camera.landing(field, draw), field) @ axis
+        drift, spread = jax.jvp(
+            lambda field: jnp.where(axis[0] > 0, *self._flow(field, point, draw)[0]), (field,), (step,)
+        )
+        filmed = factor * scale * jnp.where(self.part == BETWEEN_EDGES, width * spread, -side * drift)
+        rim, disc = lens.widening(self.change.lens, self.zoom, field, u_lens, u_spare, draw.color)
+        chosen, weight = select(self.part == RIM, rim, select(self.part == DISC, disc, (point, filmed)))
+        weight *= camera.weight(field, chosen)
+        if self.fades:
+            rates = self.change, self._flow(field, point, draw)[1], (self.zoom * point[0], self.zoom * point[1])
+            fade = _rate(lambda *given: jnp.float32(Camera.weight(*given)), (camera, field, point), rates)[1]
+            weight = jnp.where(self.part == WEIGHT, factor * fade, weight)
+        return camera.through(aim, field, chosen, draw, weight, on_rim=self.part == RIM)
+
+    def _in_a_box(self, aim: Aim, draw: Draw, u: Pair, u_lens: Pair, u_between: Array) -> tuple:
+        """A place for the drift along one axis: the faster, the likelier.
+
+        Returns the offset in the pixel, the axis, the side, the box's width, and the factor on the weight.
+        """
+        kernel, zero, one = self.camera.filter, jnp.float32(0), jnp.float32(1)
+        corners = [self.camera.field(aim, (side * one, side * one), draw) for side in (-0.5, 0.5)]
+        drifts = [self._flow(field, self.camera.lens.pupil(corners[0], u_lens)[0], draw)[0] for field in corners]
+        speed_x, speed_y = (abs(a) + abs(b) for a, b in zip(*drifts, strict=True))
         chance_x = jnp.where(speed_x + speed_y > 0, speed_x / (speed_x + speed_y), 0.5)
         along_x, u = choose(chance_x, u)
         half_width, chance = kernel.sample_half_width(u[0]), jnp.where(along_x, chance_x, 1 - chance_x)
-        between = self.part == BETWEEN_EDGES
-        side = jnp.where(between, 2 * u_between - 1, jnp.where(self.part == LOW_EDGE, -1.0, 1.0))
+        side = jnp.where(self.part == BETWEEN_EDGES, 2 * u_between - 1, jnp.where(self.part == LOW_EDGE, -1.0, 1.0))
         along, across = side * half_width, kernel.sample(u[1])
-        (dx, dy), axis = select(along_x, ((along, across), (one, zero)), ((across, along), (zero, one)))
-        film = pixel[0] + dx, pixel[1] + dy
-        drift, spread = jax.jvp(lambda film: jnp.where(along_x, *self._drift(film, point)), (film,), (axis,))
-        return film, jnp.where(between, 2 * half_width * spread, -side * drift) * kernel.peak / chance
+        offset, axis = select(along_x, ((along, across), (one, zero)), ((across, along), (zero, one)))
+        return offset, axis, side, 2 * half_width, kernel.peak / chance
 
-    def _drift(self, film: Pair, point: Pair) -> Pair:
-        """How fast the fixed ray through these two points moves over the film: its slope must not change."""
-        one = jnp.float32(1)
-        _, (p, q) = jax.jvp(lambda lens: lens.slope(film, point), (self.lens,), (self.change,))
-        _, (a, c) = jax.jvp(lambda x: self.lens.slope((x, film[1]), point), (film[0],), (one,))
-        _, (b, d) = jax.jvp(lambda y: self.lens.slope((film[0], y), point), (film[1],), (one,))
-        inverse = 1 / (a * d - b * c)
-        return (b * q - d * p) * inverse, (c * p - a * q) * inverse
+    def _flow(self, field: Pair, point: Pair, draw: Draw) -> tuple[Pair, Pair]:
+        """How fast the fixed ray with this field and point moves over the film, and how fast its field changes."""
+        lens, rate = self.camera.lens, (self.zoom * point[0], self.zoom * point[1])
+        slope, (p, q) = _rate(
+            lambda lens, point: lens.slope(field, point, draw.color), (lens, point), (self.change.lens, rate)
+        )
+        inverse = inverse_jacobian(lambda field: lens.slope(field, point, draw.color), field)
+        moves = inverse @ (self.zoom * slope[0] - p, self.zoom * slope[1] - q)
+        return _rate(lambda camera, field: camera.landing(field, draw), (self.camera, field), (self.change, moves))[
+            1
+        ], moves
+
+
+def _rate(function: Callable[..., Any], values: Any, rates: Any) -> Any:
+    """`jvp`, for records that hold tables of whole numbers too."""
+
+    def tangent(value: Array, rate: Array) -> Any:
+        return (
+            rate if jnp.issubdtype(jnp.result_type(value), jnp.floating) else np.zeros(value.shape, jax.dtypes.float0)
+        )
+
+    return jax.jvp(function, values, jax.tree.map(tangent, values, rates))

@@ -1,6 +1,9 @@
-"""Which of a scene's numbers have derivatives, and can therefore be fitted."""
+"""Which of a scene's numbers have derivatives, and can therefore be fitted; and the names of its layers."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
+
+from jaxrt.errors import Fault, InputError, suggestion
 
 
 class Role(Enum):
@@ -9,15 +12,39 @@ class Role(Enum):
     STRENGTH = auto()
 
 
-_NAMES = {
-    Role.LENS: ("focus_distance", "aperture", "f_number", "vfov", "focal_length_mm", "sensor_width_mm"),
-    Role.COLOR: ("color", "even", "odd", "tint"),
-    Role.STRENGTH: ("radiance", "intensity", "irradiance", "bottom", "top"),
-}
-_ROLES: dict[str, Role] = {name: kind for kind, names in _NAMES.items() for name in names}
-DIFFERENTIABLE = f"the lens ({', '.join(_NAMES[Role.LENS])}), colours and light strengths"
+FOCUS = "camera.focus_distance"
+# The camera's numbers that have derivatives.
+APERTURES = ("camera.aperture", "camera.f_number")
+FOCAL_LENGTHS = ("camera.focal_length_mm", "camera.equivalent_focal_length_mm")
+VIEWS = (*FOCAL_LENGTHS, "camera.vfov", "camera.sensor_width_mm")
+ROTATION = "camera.blade_rotation"
+BENDS = (
+    *(f"camera.distortion.{name}" for name in ("k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2")),
+    *("camera.chromatic_aberration.longitudinal", "camera.chromatic_aberration.lateral", "camera.tilt", "camera.swing"),
+)
+FADES = ("camera.vignetting", "camera.cats_eye", "camera.iso", "camera.exposure_compensation")
+
+_LENS = {FOCUS, *APERTURES, *VIEWS, ROTATION, *BENDS, *FADES}
+_BY_ENDING = dict.fromkeys(("color", "even", "odd", "tint"), Role.COLOR) | dict.fromkeys(
+    ("radiance", "intensity", "irradiance", "bottom", "top"), Role.STRENGTH
+)
+DIFFERENTIABLE = (
+    "the lens (focus_distance, aperture, f_number, vfov, focal_length_mm, sensor_width_mm, blade_rotation,"
+    " distortion, chromatic_aberration, vignetting, cats_eye, tilt, swing), exposure, colours and light strengths"
+)
+
+LAYERS = ("depth", "distance", "normal", "albedo", "object_id", "coc", "caustics", "variance")
 
 
 def role(key: str) -> Role | None:
     """For the key of one of a scene's numbers."""
-    return Role.STRENGTH if key == "environment.scale" else _ROLES.get(key.rpartition(".")[2])
+    if key in _LENS:
+        return Role.LENS
+    return Role.STRENGTH if key == "environment.scale" else _BY_ENDING.get(key.rpartition(".")[2])
+
+
+def check_layers(names: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(names))
+    if unknown := [name for name in names if name not in LAYERS]:
+        raise InputError(*(Fault(f"no layer is named {name!r}{suggestion(str(name), LAYERS)}") for name in unknown))
+    return names

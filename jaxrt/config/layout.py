@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrt.config.document import Document
 from jaxrt.config.model import Model
 from jaxrt.config.schema import Film, SceneSpec
 
@@ -41,6 +42,7 @@ class Layout:
     slots: Mapping[str, Slot] = field(compare=False, repr=False)
     rough: frozenset[str]  # the roughness keys that are above 0
     folder: Path = field(compare=False)  # where file names start from
+    derived: frozenset[str] = field(compare=False, default=frozenset())  # keys that a photograph filled in
     caustics: Caustics | None = None
 
     def __repr__(self) -> str:
@@ -92,9 +94,12 @@ def join(layout: Layout, numbers: np.ndarray, counts: Mapping[str, Any]) -> dict
         if isinstance(node, dict):
             return {name: fill(child) for name, child in node.items()}
         if isinstance(node, Model):
-            fields = type(node).model_fields
-            return {name: value for name, child in node if (value := fill(child)) != fields[name].default}
+            fields, kept = type(node).model_fields, node.model_fields_set if isinstance(node, Film) else ()
+            filled = ((name, fill(child)) for name, child in node)
+            return {name: value for name, value in filled if name in kept or value not in (fields[name].default, {})}
         return node
 
-    data = fill(layout.skeleton)
-    return data | {"render": data["render"] | {key.removeprefix("render."): int(n) for key, n in counts.items()}}
+    data = Document(fill(layout.skeleton)).with_values(dict.fromkeys(layout.derived)).data
+    return data | {
+        "render": data.get("render", {}) | {key.removeprefix("render."): int(n) for key, n in counts.items()}
+    }

@@ -101,9 +101,10 @@ def one_of(*kinds: type[Model], otherwise: Callable[[Any, ValidationInfo], Any] 
     return PlainValidator(choose)
 
 
-def fault_at(key: str, cause: str) -> ValidationError:
-    """For a validator to raise, when the fault lies in one of its value's keys."""
-    details: Any = {"type": "value_error", "loc": (key,), "input": None, "ctx": {"error": cause}}
+def fault_at(*key_and_cause: str) -> ValidationError:
+    """For a validator to raise, when the fault lies in one of its value's keys, or deeper."""
+    *key, cause = key_and_cause
+    details: Any = {"type": "value_error", "loc": tuple(key), "input": None, "ctx": {"error": cause}}
     return ValidationError.from_exception_data("", [details])
 
 
@@ -162,6 +163,7 @@ def _named(entries: Any) -> Any:
 
 Triple = tuple[float, float, float]
 File = Annotated[str, PlainValidator(file_name)]
+Number = Annotated[float, number()]
 Point = Annotated[Triple, PlainValidator(numbers(3))]
 Direction = Annotated[Point, AfterValidator(_has_length)]
 Length = Annotated[float, number(SMALLEST)]

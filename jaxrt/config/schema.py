@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo, model_validator
 
 from jaxrt.config import document
+from jaxrt.config.camera import CompoundCamera, FNumber, GraphicsCamera, PhotographicCamera, any_camera
 from jaxrt.config.document import Document
 from jaxrt.config.model import (
     SMALLEST,
@@ -15,6 +16,7 @@ from jaxrt.config.model import (
     Length,
     Model,
     Named,
+    Number,
     Point,
     Reflectance,
     Size,
@@ -26,58 +28,11 @@ from jaxrt.config.model import (
     one_of,
     validate,
 )
+from jaxrt.config.opencv import with_calibration
 from jaxrt.errors import suggestion
 
 MOST_SIDE, MOST_PIXELS, MOST_PHOTONS = 2**15, 2**27, 2**23
 MOST_SAMPLES, MOST_SEED, MOST_BOUNCES, MOST_LANES = 2**30, 2**32 - 1, 10_000, 2**22
-
-
-class Camera(Model):
-    position: Point
-    look_at: Point
-    up: Direction = (0.0, 1.0, 0.0)
-    focus_distance: Annotated[float | None, number(SMALLEST, math.inf)] = None
-
-    @model_validator(mode="after")
-    def _has_a_view(self) -> Self:
-        if math.dist(self.position, self.look_at) < SMALLEST:
-            raise fault_at("look_at", "must differ from camera.position")
-        return self
-
-    @classmethod
-    def hint(cls, key: str) -> str:
-        if key in ("vfov", "aperture"):
-            return " beside focal_length_mm, f_number or sensor_width_mm; give the lens in one form or the other"
-        return suggestion(key, GraphicsCamera.model_fields | PhotographicCamera.model_fields)
-
-
-class GraphicsCamera(Camera):
-    vfov: Annotated[float, number(1e-6, 179.9)] = 40.0
-    aperture: Annotated[float, number(0)] = 0.0
-
-
-class PhotographicCamera(Camera):
-    focal_length_mm: Length
-    f_number: Annotated[float, number(SMALLEST, math.inf)]
-    sensor_width_mm: Length = 36.0
-
-    @model_validator(mode="after")
-    def _forms_an_image(self) -> Self:
-        focus = self.focus_distance or math.dist(self.position, self.look_at)
-        if focus <= self.focal_length_mm / 1000:
-            source = "" if self.focus_distance else " (the distance to look_at)"
-            cause = f"must be beyond the focal length of {self.focal_length_mm / 1000:g} m, not {focus:g}{source}"
-            raise fault_at("focus_distance", cause)
-        return self
-
-
-def _camera(value: Any) -> Camera:
-    own_keys = PhotographicCamera.model_fields.keys() - Camera.model_fields.keys()
-    if isinstance(value, dict):  # a key of the other form may have been removed with None
-        lens_keys = own_keys | GraphicsCamera.model_fields.keys()
-        value = {key: item for key, item in value.items() if item is not None or key not in lens_keys}
-    photographic = isinstance(value, dict) and own_keys & value.keys()
-    return (PhotographicCamera if photographic else GraphicsCamera).model_validate(value)
 
 
 class Film(Model):
@@ -190,22 +145,28 @@ _MATERIALS = (Diffuse, Metal, Glass, Plastic, Emissive)
 
 
 class Shape(Model):
+    pass
+
+
+class Solid(Shape):
     material: Annotated[Material | str, one_of(*_MATERIALS, otherwise=_material_name)]
+    velocity: Point | None = None
+    spin: Point | None = None
 
 
-class Sphere(Shape):
+class Sphere(Solid):
     type: Literal["sphere"]
     center: Point
     radius: Length
 
 
-class Plane(Shape):
+class Plane(Solid):
     type: Literal["plane"]
     point: Point
     normal: Direction
 
 
-class Quad(Shape):
+class Quad(Solid):
     type: Literal["quad"]
     corner: Point
     edge_u: Direction
@@ -219,14 +180,14 @@ class Quad(Shape):
         return self
 
 
-class Box(Shape):
+class Box(Solid):
     type: Literal["box"]
     center: Point
     size: Size
     rotate: Point = (0.0, 0.0, 0.0)
 
 
-class Mesh(Shape):
+class Mesh(Solid):
     type: Literal["mesh"]
     file: File
     scale: Size = (1.0, 1.0, 1.0)
@@ -238,6 +199,15 @@ class Mesh(Shape):
     @classmethod
     def _brings_its_material(cls, data: Any) -> Any:
         return data | {"material": data.get("material") or {"type": "diffuse", "color": {"type": "mesh"}}}
+
+
+class RGBD(Shape):
+    type: Literal["rgbd"]
+    color: File
+    depth: File
+    depth_scale: Length | None = None
+    f_number: FNumber | None = None
+    radiance: Strength = (1.0, 1.0, 1.0)
 
 
 class PointLight(Model):
@@ -279,23 +249,43 @@ class ImageSky(Model):
     type: Literal["image"]
     file: File
     scale: Strength = (1.0, 1.0, 1.0)
-    rotate_y: Annotated[float, number()] = 0.0
+    rotate_y: Number = 0.0
 
 
 class SceneSpec(Model):
-    camera: Annotated[GraphicsCamera | PhotographicCamera, PlainValidator(_camera)]
+    camera: Annotated[GraphicsCamera | PhotographicCamera | CompoundCamera, PlainValidator(any_camera)]
     film: Film = Film()
     render: Render = Render()
     materials: Named[Annotated[Material, one_of(*_MATERIALS)]]
-    objects: Named[Annotated[Shape, one_of(Sphere, Plane, Quad, Box, Mesh)]]
+    objects: Named[Annotated[Shape, one_of(Sphere, Plane, Quad, Box, Mesh, RGBD)]]
     lights: Named[Annotated[Light, one_of(PointLight, SpotLight, DirectionalLight)]]
     environment: Annotated[ConstantSky | GradientSky | ImageSky | None, one_of(ConstantSky, GradientSky, ImageSky)] = (
         None
     )
 
     def material_of(self, shape: Shape) -> Material:
+        if isinstance(shape, RGBD):
+            return Emissive.model_construct(type="emissive", radiance=shape.radiance)
+        assert isinstance(shape, Solid)
         return self.materials[shape.material] if isinstance(shape.material, str) else shape.material
+
+    @property
+    def photo(self) -> RGBD | None:
+        return next((shape for shape in self.objects.values() if type(shape) is RGBD), None)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        subject, photos = self.camera.focus_on, [name for name, shape in self.objects.items() if type(shape) is RGBD]
+        if isinstance(subject, str) and subject not in self.objects:
+            raise fault_at("camera", "focus_on", f"no object is named {subject!r}{suggestion(subject, self.objects)}")
+        if isinstance(subject, tuple) and not (subject[0] < self.film.width and subject[1] < self.film.height):
+            raise fault_at("camera", "focus_on", f"is outside the film's {self.film.width} × {self.film.height} pixels")
+        if len(photos) > 1:
+            raise fault_at("objects", photos[1], "only one rgbd object can fill the frame")
+        if self.photo and self.photo.f_number and isinstance(self.camera, GraphicsCamera):
+            raise fault_at("objects", photos[0], "f_number", "needs a camera with focal_length_mm and f_number")
+        return self
 
 
 def validate_scene(file: Document) -> SceneSpec:
-    return validate(SceneSpec, file)
+    return validate(SceneSpec, with_calibration(file))

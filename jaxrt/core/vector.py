@@ -4,8 +4,10 @@ Under `vmap` they become three contiguous arrays, which vectorise where an (n, 3
 Their products are plain multiplies, which no accelerator rounds as it does a `dot_general`.
 """
 
+from collections.abc import Callable
 from typing import cast
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -78,6 +80,32 @@ def rsqrt(x: Real) -> Array:
 def safe_sqrt(x: Real) -> Array:
     """The root of a value that only rounding, or a masked lane, can make negative."""
     return jnp.sqrt(jnp.maximum(x, 0.0))
+
+
+def rotated(point: tuple[Real, Real], turn: Pair) -> Pair:
+    """Counter-clockwise, by the angle with this cosine and sine."""
+    return turn[0] * point[0] - turn[1] * point[1], turn[1] * point[0] + turn[0] * point[1]
+
+
+@record
+class Matrix:
+    """Two by two."""
+
+    xx: Array
+    xy: Array
+    yx: Array
+    yy: Array
+
+    def __matmul__(self, v: Pair) -> Pair:
+        return self.xx * v[0] + self.xy * v[1], self.yx * v[0] + self.yy * v[1]
+
+
+def inverse_jacobian(function: Callable[[Pair], Pair], at: Pair) -> Matrix:
+    one = jnp.float32(1)
+    _, (a, c) = jax.jvp(lambda x: function((x, at[1])), (at[0],), (one,))
+    _, (b, d) = jax.jvp(lambda y: function((at[0], y)), (at[1],), (one,))
+    inverse = 1 / (a * d - b * c)
+    return Matrix(d * inverse, -b * inverse, -c * inverse, a * inverse)
 
 
 @record

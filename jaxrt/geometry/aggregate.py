@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.control import branch
+from jaxrt.core.motion import Motion, Pose, posed
 from jaxrt.core.record import record, select, static
-from jaxrt.core.tables import Catalog, Index, length, row
+from jaxrt.core.tables import Catalog, Index, row, take
 from jaxrt.core.vector import Pair, Ray, Real, Vec
 from jaxrt.geometry.bvh import Bvh, Nearest
 from jaxrt.geometry.mesh import Facet, Instance, Triangles
@@ -55,18 +56,25 @@ class Hierarchy:
 
 @record
 class Aggregate:
-    shapes: Catalog[Any]  # a table for each kind of `Shape`, and last any `Instance`
+    shapes: Catalog[Any]  # tables of each kind of `Shape`, and last of `Instance`; any may be `Moving`
     handicap: Array  # each shape's factor on distance, within TIE of 1: it settles coincident surfaces
     hierarchy: Hierarchy | None
+    motion: Motion | None  # of every shape
+    time: Array | None = None  # one ray's
 
     @property
     def triangles(self) -> Triangles | None:
-        return getattr(self.shapes.tables[-1], "triangles", None)
+        return getattr(posed(self.shapes.tables[-1], None), "triangles", None)
 
     @property
     def meshes(self) -> range:
         """Their rows."""
-        return range(len(self.shapes) - (length(self.shapes.tables[-1]) if self.triangles else 0), len(self.shapes))
+        starts = (rows.start for table, rows in self.shapes.spans() if isinstance(posed(table, None), Instance))
+        return range(next(starts, len(self.shapes)), len(self.shapes))
+
+    def to_rest(self, hit: Hit) -> Pose | None:
+        """What takes the shape that was hit back to where it was at time 0."""
+        return take(self.motion, hit.shape).at(self.time).inverse() if self.motion and self.time is not None else None
 
     @property
     def walks(self) -> bool:
@@ -81,10 +89,14 @@ class Aggregate:
         near = ray.at(jnp.where(found, best.distance * (1 - 2 * TIE), 0.0))
         surface = shading = facet = None
         if self.meshes.start:
-            patch = self.shapes.dispatch(best.index, lambda shape: shape.patch(near), range(self.meshes.start))
+            patch = self.shapes.dispatch(
+                best.index, lambda shape: posed(shape, self.time).patch(near), range(self.meshes.start)
+            )
             surface = near - patch.normal * patch.height, patch.normal, patch.magnitude
         if self.meshes:
-            mesh = self.shapes.dispatch(best.index, lambda shape: shape.patch(near, best.face), self.meshes)
+            mesh = self.shapes.dispatch(
+                best.index, lambda shape: posed(shape, self.time).patch(near, best.face), self.meshes
+            )
             own, on_mesh = (mesh.point, mesh.normal, mesh.magnitude), best.index >= self.meshes.start
             surface = select(on_mesh, own, surface) if surface else own
             facet, shading = mesh.facet, mesh.shading and select(on_mesh, mesh.shading, surface[1])
@@ -105,7 +117,8 @@ class Aggregate:
         """Texture coordinates, which are right for the shapes `among`. A mesh that has none is all at (0, 0)."""
         uv = jnp.float32(0), jnp.float32(0)
         if analytic := [index for index in among if index not in self.meshes]:
-            uv = self.shapes.dispatch(hit.shape, lambda shape: shape.uv(hit.point), analytic)
+            point = back.place(hit.point) if (back := self.to_rest(hit)) else hit.point
+            uv = self.shapes.dispatch(hit.shape, lambda shape: posed(shape, None).uv(point), analytic)
         if len(analytic) < len(among):
             assert self.triangles and hit.facet
             u, v = (0.0, 0.0) if self.triangles.uvs is None else hit.facet.blend(self.triangles.uvs, 2)
@@ -116,8 +129,9 @@ class Aggregate:
         """The nearest hit within `limit`; or, given a `lamp`, any hit on another shape."""
         any_hit, zero = lamp is not None, jnp.int32(0)
 
-        def visit(best: Nearest, query: tuple[Ray, Any, Any], shape: Any, index: Index) -> Nearest:
-            ray, lamp, wanted = query
+        def visit(best: Nearest, query: tuple[Ray, Any, Any, Any], shape: Any, index: Index) -> Nearest:
+            ray, lamp, wanted, time = query
+            shape = posed(shape, time)
             if isinstance(shape, Instance):
                 reach = jnp.where(best.distance < limit, 0.0, limit) if any_hit else best.distance * (1 + 4 * TIE)
                 met = shape.search(ray, jnp.where(wanted, reach, 0.0), any_hit)
@@ -133,7 +147,7 @@ class Aggregate:
 
         best = Nearest(limit, zero, zero if self.meshes and not any_hit else None)
         nested = self.hierarchy.tables if self.hierarchy else ()
-        best = self.shapes.fold(visit, best, (ray, lamp, True), skip=nested)
+        best = self.shapes.fold(visit, best, (ray, lamp, True, self.time), skip=nested)
         if not self.hierarchy:
             return best
         spans = [span for number, span in enumerate(self.shapes.spans()) if number in nested]
@@ -141,7 +155,7 @@ class Aggregate:
         def visit_leaf(index: Array, wanted: Array, best: Nearest) -> Nearest:
             def as_kind(table: Any, rows: range) -> Nearest:
                 shape = row(table, index - rows.start)
-                return visit(best, (ray, lamp, wanted & (index >= rows.start)), shape, index)
+                return visit(best, (ray, lamp, wanted & (index >= rows.start), self.time), shape, index)
 
             kind = sum((jnp.int32(index >= rows.start) for _, rows in spans[1:]), zero)
             return branch(kind, [partial(as_kind, *span) for span in spans])

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrt.core.motion import Pose
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import Shared, read
 from jaxrt.core.vector import Frame, Pair, Ray, Vec, rsqrt
@@ -29,7 +30,9 @@ class Triangles(Shared):
 
     def corners_of(self, face: Array) -> list[Vec]:
         first = (face & -LEAF) * 9 + (face & LEAF - 1)
-        return [Vec(*(read(self.corners, first + (3 * axis + corner) * LEAF) for axis in range(3))) for corner in range(3)]
+        return [
+            Vec(*(read(self.corners, first + (3 * axis + corner) * LEAF) for axis in range(3))) for corner in range(3)
+        ]
 
 
 @record
@@ -62,6 +65,9 @@ class Instance:
     half_size: Vec  # before scaling
     root: Array
     triangles: Triangles
+
+    def moved(self, pose: Pose) -> "Instance":
+        return pose.body(self)
 
     def search(self, ray: Ray, limit: Array, any_hit: bool) -> Nearest:
         """A face that the ray hits within `limit`; or the limit itself."""

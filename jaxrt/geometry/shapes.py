@@ -1,14 +1,16 @@
 """The kinds of shape. Each method is written for one ray and one shape."""
 
 import math
+from dataclasses import replace
 from typing import Protocol
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.motion import Pose
 from jaxrt.core.record import record, select
 from jaxrt.core.trig import turns
-from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, rsqrt
+from jaxrt.core.vector import ZERO, Frame, Pair, Ray, Real, Vec, rsqrt
 
 MISS = math.inf
 ROUNDING = 2.0**-21  # a few float32 roundings, relative to the largest number involved
@@ -32,11 +34,16 @@ class Shape(Protocol):
 
     def uv(self, point: Vec) -> Pair: ...
 
+    def moved(self, pose: Pose) -> "Shape": ...
+
 
 @record
 class Sphere:
     center: Vec
     radius: Array
+
+    def moved(self, pose: Pose) -> "Sphere":
+        return Sphere(self.center + pose.offset, self.radius)
 
     def intersect(self, ray: Ray) -> Array:
         to_center = self.center - ray.origin
@@ -66,6 +73,15 @@ class Plane:
     u_offset: Array
     v_axis: Vec
     v_offset: Array
+
+    def moved(self, pose: Pose) -> "Plane":
+        normal, u, v, origin = *map(pose.turn, (self.normal, self.u_axis, self.v_axis)), pose.place(ZERO)
+        offsets = {
+            "offset": self.offset + normal.dot(origin),
+            "u_offset": self.u_offset + u.dot(origin),
+            "v_offset": self.v_offset + v.dot(origin),
+        }
+        return replace(self, normal=normal, u_axis=u, v_axis=v, **offsets)
 
     def _crossing(self, ray: Ray) -> Array:
         return (self.offset - self.normal.dot(ray.origin)) / self.normal.dot(ray.direction)
@@ -99,6 +115,9 @@ class Box:
     center: Vec
     axes: Frame
     half_size: Vec
+
+    def moved(self, pose: Pose) -> "Box":
+        return pose.body(self)
 
     def intersect(self, ray: Ray) -> Array:
         slowness = self.axes.to_local(ray.direction).reciprocal()

@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxrt.api.pictures import depths
 from jaxrt.api.scene import Scene
-from jaxrt.assemble import Values, build_camera
+from jaxrt.assemble import Values
+from jaxrt.assemble.camera import Optics
 from jaxrt.config.document import Document, plain
 from jaxrt.config.fit_file import FitOptions
 from jaxrt.config.model import validate
@@ -88,7 +89,7 @@ def _vergences(values: Values) -> np.ndarray:
     """1 / depth for each thing seen; or, in an empty view, for the focus."""
     seen = depths(values)
     seen = seen[np.isfinite(seen)]
-    return 1 / seen if seen.size else np.array([float(build_camera(values).vergence) or 1.0])
+    return 1 / seen if seen.size else np.array([float(Optics(values).vergence) or 1.0])
 
 
 def _align(objective: Objective, vergences: np.ndarray, samples: int) -> np.ndarray:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxrt.assemble import Values, build_camera
+from jaxrt.assemble import Values
+from jaxrt.assemble.camera import Optics
 from jaxrt.config.keys import DIFFERENTIABLE, Role, role
 from jaxrt.config.model import BRIGHTEST, LARGEST
 from jaxrt.errors import Fault, InputError, suggestion
@@ -58,7 +59,7 @@ class Parameters:
         for key in self.keys:
             given = np.asarray(values.one(values.layout.slots[key]), float)
             if key == FOCUS:
-                given = 1 / np.maximum(np.float64(build_camera(values).vergence), 1 / LARGEST)
+                given = 1 / np.maximum(np.float64(Optics(values).vergence), 1 / LARGEST)
             low, high = _domain(values, key, vergence)
             wanted = bounds.get(key, (low, high))
             limits = max(low, wanted[0]), min(high, wanted[1])

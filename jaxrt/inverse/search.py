@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxrt.assemble import build_camera
+from jaxrt.assemble.camera import Optics
 from jaxrt.inverse.objective import Objective
 from jaxrt.inverse.parameters import APERTURES, FOCUS
 
@@ -67,9 +67,9 @@ def lens_point(
         point[focus] = np.clip(vergence, parameters.low[focus], parameters.high[focus])
     if aperture is not None and blur is not None:
         point[aperture] = 0.0
-        lens = build_camera(objective.values(objective.observations[0], point))
+        lens = Optics(objective.values(objective.observations[0], point))
         defocus = max(np.sqrt(np.mean((vergences - lens.vergence) ** 2)), 0.05 * vergences.mean())
-        widening = np.log(blur * lens.pitch / (2 * lens.radius * defocus))
+        widening = np.log(blur * lens.pitch / (lens.diameter * defocus))
         point[aperture] = -widening if parameters.items[aperture].key == "camera.f_number" else widening
     return np.clip(point, parameters.low, parameters.high)
 

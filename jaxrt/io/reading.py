@@ -1,6 +1,7 @@
 """Reading pictures back to linear radiance, with what their encoding has lost."""
 
 import io
+import math
 import re
 import warnings
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from jaxrt.io.pictures import TONE_RECORD
 from jaxrt.io.tone import CURVES, to_linear
 
 MOST_BYTES, MOST_PIXELS = 2**31, 2**27
+_DEPTHS = ("depth", "Z", "Y", "R", "V", "RGB", "RGBA")
 JPEG_WHITE = 250 / 255  # compression ripples a clipped area down to about here
 
 
@@ -58,6 +60,9 @@ class Coded:
         opaque = self.pixels[..., -1:] >= self._top if self.pixels.shape[2] in (2, 4) else True
         return (self._rgb < self.white * self._top if self._top > 1 else np.isfinite(self._rgb)) & opaque
 
+    def opacity(self) -> np.ndarray | float:
+        return self.pixels[..., -1] / self._top if self.pixels.shape[2] in (2, 4) else 1.0
+
     def quantum(self) -> np.ndarray:
         """The radiance between neighbouring codes; 0 for floating point."""
         if self._top > 1:
@@ -68,6 +73,51 @@ class Coded:
 def read_picture(file: str | Path) -> Coded:
     with reading(path := Path(file), "picture", _READERS, MOST_BYTES):
         return _READERS[path.suffix.lower()](path)
+
+
+def read_depth(file: str | Path) -> np.ndarray:
+    """The numbers as stored, from the first channel."""
+    with reading(path := Path(file), "depth map", (".png", ".exr", ".npy"), MOST_BYTES):
+        suffix = path.suffix.lower()
+        depth = (
+            np.squeeze(_load_npy(path))
+            if suffix == ".npy"
+            else _read_exr(path, _DEPTHS).pixels
+            if suffix == ".exr"
+            else _read_display(path).pixels
+        )
+        if depth.dtype.kind not in "iuf" or depth.ndim not in (2, 3):
+            raise ValueError(f"it must hold a number for each pixel, not {depth.dtype} in the shape {depth.shape}")
+        depth = np.atleast_3d(depth)
+        if depth.shape[2] > 2 and not np.array_equal(depth[..., 0], depth[..., 1], equal_nan=True):
+            raise ValueError("it is a picture in colours, not of depths")
+        return depth[..., 0]
+
+
+def read_exif(path: Path) -> tuple[tuple[int, int], dict[str, float]] | None:
+    """A photograph's upright size, and the camera's keys that it records; None for a format that has none."""
+    from PIL import ExifTags, Image
+
+    if _READERS.get(path.suffix.lower()) is not _read_display:
+        return None
+    with (
+        reading(path, "picture", most_bytes=MOST_BYTES),
+        warnings.catch_warnings(action="ignore"),
+        Image.open(path) as image,
+    ):
+        exif, tag = image.getexif(), ExifTags.Base
+        tags = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
+        width, height = image.size[:: -1 if tags.get(tag.Orientation, 1) > 4 and image.format != "PNG" else 1]
+        focal_length, equivalent, f_number = (
+            float(tags.get(name, 0)) for name in (tag.FocalLength, tag.FocalLengthIn35mmFilm, tag.FNumber)
+        )
+    diagonal = math.hypot(36, 24) * focal_length / equivalent if equivalent > 0 else 0
+    found = {
+        "focal_length_mm": focal_length,
+        "f_number": f_number,
+        "sensor_width_mm": diagonal * width / math.hypot(width, height),
+    }
+    return (width, height), {key: value for key, value in found.items() if value > 0}
 
 
 def _check_size(height: int, width: int) -> None:
@@ -99,7 +149,7 @@ def _read_display(path: Path) -> Coded:
     return decode_display(path.read_bytes())
 
 
-def _read_exr(path: Path) -> Coded:
+def _read_exr(path: Path, names: tuple[str, ...] = ("RGB", "RGBA", "Y")) -> Coded:
     import OpenEXR
 
     low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
@@ -108,9 +158,9 @@ def _read_exr(path: Path) -> Coded:
     if not file.parts:
         raise ValueError("it is cut off or damaged")
     channels = file.channels()
-    name = next((name for name in ("RGB", "RGBA", "Y", "Z", "R", "depth") if name in channels), None)
+    name = next((name for name in names if name in channels), None)
     if name is None:
-        raise ValueError(f"it has no RGB or Y channels, only {', '.join(channels)}")
+        raise ValueError(f"it has no {' or '.join(names)} channels, only {', '.join(channels)}")
     return Coded.of(np.atleast_3d(channels[name].pixels)[..., :3])  # a renderer's alpha is coverage, not validity
 
 
@@ -129,9 +179,13 @@ def _read_hdr(path: Path) -> Coded:
 
 
 def _read_npy(path: Path) -> Coded:
+    return Coded.of(_load_npy(path))
+
+
+def _load_npy(path: Path) -> np.ndarray:
     array = np.load(path, mmap_mode="r", allow_pickle=False)
     _check_size(*(*array.shape, 1, 1)[:2])
-    return Coded.of(np.array(array))
+    return np.array(array)
 
 
 _READERS = dict.fromkeys((".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga"), _read_display) | {

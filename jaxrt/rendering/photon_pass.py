@@ -56,20 +56,15 @@ def photon_pass(world: World, recolor: Colors | None, seed: Array, number: Array
         guided = jnp.where(delivered.sum() > 0, delivered / delivered.sum(), even)
         return (1 - UNGUIDED) * guided + UNGUIDED * even, stored
 
-    _, stored = lax.fori_loop(jnp.int32(0), jnp.int32(2), run, (even, _nothing(recolor, size)))
+    _, stored = lax.fori_loop(jnp.int32(0), jnp.int32(2), run, (even, _nothing(source, recolor, size)))
     layered = bool(world.objects and world.objects.geometry.meshes)
     return _build(source, stored, (number.astype(jnp.float32) + 1) ** SHRINK, layered)
 
 
-def _nothing(recolor: Colors | None, size: int) -> _Stored:
-    return filled(
-        _Stored(
-            Landing(Chart(jnp.int32(0), (jnp.float32(0), jnp.float32(0)), jnp.float32(0)), ZERO, ZERO, 0),
-            ZERO,
-            recolor and ZERO,
-        ),
-        size,
-    )
+def _nothing(source: PhotonSource, recolor: Colors | None, size: int) -> _Stored:
+    none, zero = jnp.int32(0), jnp.float32(0)
+    chart = Chart(none, (zero, zero), zero, None if source.span is None else none)
+    return filled(_Stored(Landing(chart, ZERO, ZERO, 0), ZERO, recolor and ZERO), size)
 
 
 def _trace(
@@ -81,14 +76,16 @@ def _trace(
 
     def launch(number: Array, beam: Array) -> tuple[Array, Path, Vec, Array]:
         chosen = take(source.beams, beam)
-        path, flux = photons.emit(world, chosen, Sampler(key, number))
+        path, flux = photons.emit(photons.as_met(world, Sampler(key, number)), chosen, Sampler(key, number))
         return chosen.shape, path, flux * (1 / (take(chances, beam) * count)), (number < count) & (flux.max() > 0)
 
     def advance(number: Array, shape: Array, flux: Vec, state: tuple[Path, Any, Array, _Stored]) -> Any:
         path, tint, alive, result = state
 
         def step(colors: Colors, path: Path) -> Any:
-            return photons.step(world.with_colors(colors), shape, path, Sampler(key, number))
+            return photons.step(
+                photons.as_met(world.with_colors(colors), Sampler(key, number)), shape, path, Sampler(key, number)
+            )
 
         slope = None
         if recolor:
@@ -105,7 +102,7 @@ def _trace(
     @one_kernel
     def follow(numbers: Array, beam: Array) -> _Stored:
         shape, path, flux, alive = jax.vmap(fused(launch))(numbers, beam)
-        start = path, recolor and filled(ZERO, lanes), alive, _nothing(recolor, lanes)
+        start = path, recolor and filled(ZERO, lanes), alive, _nothing(source, recolor, lanes)
         return loop(lambda state: state[2].any(), partial(jax.vmap(fused(advance)), numbers, shape, flux), start)[3]
 
     def batch(turn: Array, state: tuple[_Stored, Array]) -> tuple[_Stored, Array]:

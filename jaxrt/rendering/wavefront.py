@@ -13,11 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxrt.camera.thin_lens import Camera
+from jaxrt.camera.camera import Aim, Launcher
 from jaxrt.core.control import one_kernel, repeat
 from jaxrt.core.fusion import fused
 from jaxrt.core.record import filled, record, select
-from jaxrt.core.vector import ZERO, Pair, Ray, Vec
+from jaxrt.core.vector import ZERO, Ray, Vec
 from jaxrt.rendering.photon_pass import Photons
 from jaxrt.sampling.sobol import Sampler, pixel_key
 from jaxrt.scene.world import Colors, World
@@ -30,7 +30,7 @@ Count = Array | np.integer | int
 @record
 class Setup:
     world: World
-    camera: Camera
+    camera: Launcher
     recolor: Colors | None = None  # a change of `world.colors`: trace the derivative along it, not the light
 
 
@@ -57,7 +57,7 @@ class Job:
 @record
 class _Run:
     slot: Array  # the pixel's place in the job
-    pixel: Pair
+    aim: Aim
     key: Array
     end: Array  # one past the last sample
 
@@ -83,7 +83,9 @@ def trace(setup: Setup, lit_by: Photons | None, job: Job, lanes: int, slots: int
         first = job.first_sample + sweep * run_length
         end = jnp.where(number < runs, jnp.minimum(first + run_length, job.first_sample + job.samples), first)
         centre = (x.astype(jnp.float32) - _middle(job.width), _middle(job.height) - y.astype(jnp.float32))
-        return _Run(slot, centre, pixel_key(jnp.asarray(job.seed), pixel), end), first
+        return _Run(
+            slot, jax.vmap(fused(setup.camera.aim))(centre), pixel_key(jnp.asarray(job.seed), pixel), end
+        ), first
 
     advance = jax.vmap(fused(partial(_advance, setup, lit_by)))
 
@@ -107,17 +109,17 @@ def trace(setup: Setup, lit_by: Photons | None, job: Job, lanes: int, slots: int
 
     none, zero = jnp.int32(0), jnp.float32(0)
     path = Path.start(setup.world, Ray(ZERO, ZERO), 0.0)
-    run, lane = filled(
-        (_Run(none, (zero, zero), jnp.uint32(0), none), _Lane(path, none, ZERO, setup.recolor and ZERO)), lanes
-    )
+    aim = jax.tree.map(jnp.zeros_like, jax.eval_shape(setup.camera.aim, (zero, zero)))
+    run, lane = filled((_Run(none, aim, jnp.uint32(0), none), _Lane(path, none, ZERO, setup.recolor and ZERO)), lanes)
     *_, film = lax.while_loop(unfinished, turn, (run, lane, jnp.int32(0), filled(ZERO, slots)))
     return jnp.stack([film.x, film.y, film.z])
 
 
 def _advance(setup: Setup, lit_by: Photons | None, run: _Run, lane: _Lane) -> _Lane:
     sampler, busy = Sampler(run.key, lane.sample), lane.sample < run.end
-    world, (photons, photon_slopes) = setup.world, lit_by or (None, None)
-    launched = Path.start(world, *setup.camera.launch(run.pixel, sampler))
+    launch = setup.camera.launch(run.aim, sampler)
+    world, (photons, photon_slopes) = setup.world.at(launch.time), lit_by or (None, None)
+    launched = Path.start(world, launch.ray, launch.weight, launch.tint)
     path, tint = select(lane.path.bounces == 0, (launched, lane.tint and ZERO), (lane.path, lane.tint))
     if setup.recolor and tint:
 
@@ -128,6 +130,8 @@ def _advance(setup: Setup, lit_by: Photons | None, run: _Run, lane: _Lane) -> _L
         path, goes_on, _, radiance, tint = differentiate(recolored, colors, (setup.recolor, photon_slopes), path, tint)
     else:
         path, goes_on, radiance = step(world, photons, path, sampler)
+    if setup.camera.blocks:
+        goes_on &= path.gain != 0
     return _Lane(
         replace(path, bounces=jnp.where(busy & goes_on, path.bounces, 0)),
         jnp.where(busy & ~goes_on, lane.sample + 1, lane.sample),

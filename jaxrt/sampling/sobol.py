@@ -22,6 +22,10 @@ BITS = 12  # a table of 4,096 samples; each further block of them gets new flips
 PAIRS = 32  # later dimensions carry little light, and are plain random
 GOLDEN = u32(0x9E3779B9)
 
+# Who draws which pair. A path's bounces count up from PATH; optional effects count down, and gathering last.
+FILM, LENS, PATH = range(3)
+SPARE, WAVELENGTH_AND_TIME, DIFFRACTION, GATHER = range(-1, -5, -1)
+
 
 def mix(x: Array) -> Array:
     """A 32-bit hash that is a bijection; the constants are from Wellons's search."""

@@ -1,17 +1,21 @@
 """Choosing among the lights, in proportion to what each would give the shaded point if unshadowed."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.motion import posed
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Catalog, Index, row, take
 from jaxrt.core.vector import Pair, Ray, Real, Vec
 from jaxrt.geometry.aggregate import Hit
 from jaxrt.scene.light_tree import LightTree
 from jaxrt.scene.lights import Light, LightSample
+
+R = TypeVar("R")
 
 
 @record
@@ -33,6 +37,10 @@ class LightSet:
     lamps: range = static()  # the first lights, which have shapes
     only_lamp: int | None = static()  # `shape_of_light[0]`, if there is no other light
     glowing: tuple[int, ...] = static()  # those, and any planes that glow
+    time: Array | None = None  # one ray's
+
+    def dispatch(self, index: Array, method: Callable[[Any], R], among: Sequence[int] | None = None) -> R:
+        return self.lights.dispatch(index, lambda light: method(posed(light, self.time)), among)
 
     def sample(self, point: Vec, u: Pair) -> LightChoice:
         if self.only_lamp is not None:
@@ -43,10 +51,10 @@ class LightSet:
         else:
             index, odds, total, u = self._choose(point, u)
             shape = take(self.shape_of_light, index)
-        color, sample = take(self.color, index), self.lights.dispatch(index, lambda light: light.sample(point, u))
+        color, sample = take(self.color, index), self.dispatch(index, lambda light: light.sample(point, u))
         reaches, assumed = total > 0, odds
         if self.only_lamp is not None or self.tree:
-            reach = self.lights.dispatch(index, lambda light: light.reach(point))
+            reach = self.dispatch(index, lambda light: light.reach(point))
             reaches, assumed = reaches & (reach > 0), self._assumed_odds(reach, color, total)
         weight = jnp.where(reaches, sample.weight * odds, 0.0)
         sample = dataclasses.replace(sample, weight=weight, solid_angle=sample.solid_angle * assumed)
@@ -58,7 +66,7 @@ class LightSet:
         They are -1 and infinity where the shape is no light from the ray's origin, as from inside it.
         """
         index = take(self.light_of_shape, hit.shape, self.glowing)
-        reach, solid_angle = self.lights.dispatch(
+        reach, solid_angle = self.dispatch(
             index, lambda light: (light.reach(ray.origin), light.solid_angle(ray, hit)), self.lamps
         )
         odds = self._assumed_odds(reach, take(self.color, index, self.lamps), total)
@@ -82,7 +90,7 @@ class LightSet:
         """A light, 1 / its chance, the total importance, and `u` stretched back over the unit square."""
 
         def importance(point: Vec, light: Light, index: Index) -> Array:
-            return light.reach(point) * row(self.color, index).sum()
+            return posed(light, self.time).reach(point) * row(self.color, index).sum()
 
         def advance(state: tuple, query: tuple[Vec, Array], light: Light, index: Index) -> tuple:
             below, chosen = state

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.motion import Pose
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, Frame, Pair, Ray, Real, Vec, rsqrt, safe_sqrt
 from jaxrt.geometry.aggregate import Hit
@@ -57,6 +58,9 @@ class SphereLight:
     center: Vec
     radius: Array
 
+    def moved(self, pose: Pose) -> "SphereLight":
+        return SphereLight(self.center + pose.offset, self.radius)
+
     def _view(self, point: Vec) -> tuple[Vec, Array, Array]:
         """The way to the centre, 1 / its square, and the squared sine of the angular radius."""
         to_center = self.center - point
@@ -102,6 +106,10 @@ class QuadLight:
     area: Array
     two_sided: Array
 
+    def moved(self, pose: Pose) -> "QuadLight":
+        u, v, normal = map(pose.turn, (self.edge_u, self.edge_v, self.normal))
+        return QuadLight(pose.place(self.center), u, v, normal, self.area, self.two_sided)
+
     def reach(self, point: Vec) -> Real:
         offset = point - self.center
         height = offset.dot(self.normal)
@@ -139,6 +147,9 @@ class BoxLight:
     center: Vec
     axes: Frame
     half_size: Vec
+
+    def moved(self, pose: Pose) -> "BoxLight":
+        return pose.body(self)
 
     @property
     def _areas(self) -> Vec:

@@ -1,10 +1,12 @@
 """A glowing mesh, sampled by area."""
 
 import math
+from dataclasses import replace
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.motion import Pose
 from jaxrt.core.record import record
 from jaxrt.core.tables import Shared, read
 from jaxrt.core.vector import Pair, Ray, Real, Vec, rsqrt
@@ -34,6 +36,9 @@ class MeshLight:
     first_ticket: Array
     ticket_count: Array
     tickets: FaceTickets
+
+    def moved(self, pose: Pose) -> "MeshLight":
+        return replace(self, mesh=self.mesh.moved(pose))
 
     def reach(self, point: Vec) -> Real:
         outline = self.outline()

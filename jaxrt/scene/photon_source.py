@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.motion import Moving
 from jaxrt.core.record import record, static
 from jaxrt.core.tables import take
 from jaxrt.core.vector import Vec
@@ -14,7 +15,7 @@ from jaxrt.scene.target import Target
 class Beams:
     light: Array  # a row of the light set, or -1 for the sky
     shape: Array
-    target: Target
+    target: Target | Moving[Target]
 
 
 @record
@@ -24,6 +25,7 @@ class PhotonSource:
     eye: Vec
     pitch: Array  # the camera's; with `eye` it gives a pixel's footprint
     radius: Array | None  # the user's, in place of that footprint
+    span: Array | None  # the time over which photons are spread, if anything moves
     lights: tuple[int, ...] = static()  # the rows where `carried` is 1
     sky: bool = static()  # whether photons carry the sky's caustics
     count: int = static()  # in each pass

@@ -5,11 +5,11 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrt.core.record import record, select, static
-from jaxrt.core.tables import Shared, read
+from jaxrt.core.record import record, select
+from jaxrt.core.tables import Shared
 from jaxrt.core.trig import circle, turns
 from jaxrt.core.vector import Pair, Real, Vec
-from jaxrt.sampling.lottery import draw
+from jaxrt.sampling.lottery import Raster
 from jaxrt.sampling.warps import choose, spherical_cap, tent
 from jaxrt.scene.lights import LightSample
 from jaxrt.scene.target import Emission, Target
@@ -38,21 +38,19 @@ class Panorama(Shared):
     """An equirectangular picture, and a lottery over its bright texels."""
 
     texels: Array  # with a border; four numbers each: the colour, and the density over the unit square
-    tickets: Array  # each names a texel, as row << 16 | column
+    raster: Raster
     irradiance: Array  # roughly, from the part that the lottery covers
-    size: tuple[int, int] = static()
 
     def at(self, place: Pair, sine: Array) -> tuple[Vec, Array]:
         """The radiance, and 1 / the density over directions. `sine` is that of the angle from the zenith."""
-        *color, density = bilinear(self.texels, 4, 0, self.size, place)
+        *color, density = bilinear(self.texels, 4, 0, self.raster.size, place)
         return Vec(*color), (2 * math.pi**2) * sine / density
 
     def place(self, u: Pair) -> Pair:
         """Spread about its texel by a tent, so that its density is interpolated just as the colour is."""
-        ticket, (column, rest) = read(self.tickets, draw(self.tickets.size, u[0])[0]), draw(2**10, u[1])
-        (width, height), across = self.size, (column.astype(jnp.float32) + 0.5) * 2.0**-10
-        x = ((ticket & 0xFFFF).astype(jnp.float32) + 0.5 + tent(across)) * (1 / width)
-        y = ((ticket >> 16).astype(jnp.float32) + 0.5 + tent(rest)) * (1 / height)
+        (column, row), (across, down) = self.raster.draw(u)
+        width, height = self.raster.size
+        x, y = (column + 0.5 + tent(across)) * (1 / width), (row + 0.5 + tent(down)) * (1 / height)
         return x - jnp.floor(x), 1 - abs(1 - abs(y))
 
 

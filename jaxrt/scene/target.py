@@ -5,6 +5,7 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.motion import Pose
 from jaxrt.core.record import record
 from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec, safe_sqrt
 from jaxrt.geometry.shapes import ROUNDING
@@ -25,6 +26,9 @@ class Target:
     center: Vec
     radius: Array
     normal: Vec
+
+    def moved(self, pose: Pose) -> "Target":
+        return Target(pose.place(self.center), self.radius, pose.turn(self.normal))
 
     @property
     def _bounded(self) -> Array:

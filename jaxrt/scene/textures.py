@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrt.core.record import record, select
+from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import take
 from jaxrt.core.vector import Pair, Real, Vec
 
@@ -33,6 +33,18 @@ class Atlas:
         start, width, height = take((self.start, self.width, self.height), image)
         u, v = (coordinate - jnp.floor(coordinate) for coordinate in uv)
         return Vec(*bilinear(self.texels, 3, start, (width, height), (u, 1 - v)))
+
+
+@record
+class Photograph:
+    """The colours of an `rgbd` shape. Those at its edge go on outward."""
+
+    texels: Array  # with a border
+    size: tuple[int, int] = static()
+    shape: int = static()
+
+    def color(self, uv: Pair) -> Vec:
+        return Vec(*bilinear(self.texels, 3, 0, self.size, (jnp.clip(uv[0], 0, 1), jnp.clip(1 - uv[1], 0, 1))))
 
 
 def bilinear(texels: Array, channels: int, start: Array | int, size: tuple[Real, Real], place: Pair) -> list[Array]:

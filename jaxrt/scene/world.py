@@ -14,7 +14,7 @@ from jaxrt.scene.light_set import LightSet
 from jaxrt.scene.materials import Materials
 from jaxrt.scene.photon_source import PhotonSource
 from jaxrt.scene.sky import Sky
-from jaxrt.scene.textures import Atlas
+from jaxrt.scene.textures import Atlas, Photograph
 
 Colors = tuple[Vec, Vec]  # each material's colour, and its checker's other one
 
@@ -25,6 +25,7 @@ class Objects:
     materials: Materials
     material_of_shape: Array
     atlas: Atlas | None
+    photo: Photograph | None
     textured: tuple[int, ...] = static()  # the shapes that need texture coordinates
 
     def shade(self, hit: Hit) -> tuple[Array, Surface]:
@@ -44,7 +45,12 @@ class Objects:
         if self.atlas and uv:
             across, up = take(self.materials.tiling, material)
             paint = self.atlas.color(jnp.maximum(image, 0), (uv[0] * across, uv[1] * up)) * (paint or ONE)
+        if self.photo and uv:
+            paint = select(self.is_photo(hit), self.photo.color(uv), paint or ONE)
         return paint
+
+    def is_photo(self, hit: Hit) -> Array:
+        return hit.shape == self.photo.shape if self.photo else jnp.bool_(False)
 
 
 @record
@@ -54,6 +60,13 @@ class World:
     sky: Sky | None
     photons: PhotonSource | None
     max_bounces: Array
+
+    def at(self, time: Array | None) -> "World":
+        """As one ray finds it."""
+        if not (self.objects and self.objects.geometry.motion):
+            return self
+        objects = replace(self.objects, geometry=replace(self.objects.geometry, time=time))
+        return replace(self, objects=objects, lights=self.lights and replace(self.lights, time=time))
 
     @property
     def colors(self) -> Colors:

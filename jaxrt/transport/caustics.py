@@ -7,6 +7,7 @@ through sharp bounces of its own. Its `phase` records where it stands.
 """
 
 import math
+from dataclasses import replace
 
 import jax.numpy as jnp
 from jax import Array
@@ -14,11 +15,13 @@ from jax import Array
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import read
 from jaxrt.core.vector import Vec
-from jaxrt.sampling.sobol import Sampler
+from jaxrt.geometry.aggregate import Hit
+from jaxrt.sampling.lottery import draw
+from jaxrt.sampling.sobol import GATHER, Sampler
 from jaxrt.sampling.warps import polar_disc
 from jaxrt.scene.world import World
-from jaxrt.transport.hash_grid import Chart, HashGrid, Resolution
-from jaxrt.transport.vertex import WAVELENGTH, Path, Vertex
+from jaxrt.transport.hash_grid import MOMENTS, Chart, HashGrid, Resolution
+from jaxrt.transport.vertex import Path, Vertex
 
 LAYER = 3.0  # in radii: the most that one sheet of a surface rises across a cell
 
@@ -61,15 +64,33 @@ def next_phase(path: Path, vertex: Vertex, scattered: Path) -> Array:
     return jnp.where(sharp, after_sharp, after_other) | jnp.where(has(path, DIFFUSED), DIFFUSED, 0)
 
 
+def chart_of(world: World, hit: Hit) -> Chart:
+    return replace(Chart.of_photon(hit.shape, *_at_rest(world, hit, hit.point)), moment=_moment(world))
+
+
+def _at_rest(world: World, hit: Hit, point: Vec) -> tuple[Vec, Vec]:
+    """A point by the hit and the outward normal, as at time 0: photons ride on a moving surface."""
+    back = world.objects and world.objects.geometry.to_rest(hit)
+    return (back.place(point), back.turn(hit.outward)) if back else (point, hit.outward)
+
+
+def _moment(world: World) -> Array | None:
+    """A path gathers only the photons from its own part of the exposure."""
+    assert world.objects and world.photons
+    time, span = world.objects.geometry.time, world.photons.span
+    return None if time is None or span is None else draw(MOMENTS, jnp.maximum(time, 0) / span)[0]
+
+
 def gather(world: World, photons: PhotonMap, path: Path, vertex: Vertex, sampler: Sampler) -> Vec:
     """The caustic's radiance at the vertex, from one photon of one cell at an offset drawn from the kernel."""
     source, hit = world.photons, vertex.hit
     assert source
-    u_offset, (u_chart, u_photon) = (sampler.pair(WAVELENGTH - 1 - 2 * path.bounces - i) for i in range(2))
-    radius = photons.resolution.radius(Chart.of_photon(hit.shape, hit.point, hit.outward))
+    u_offset, (u_chart, u_photon) = (sampler.pair(GATHER - 2 * path.bounces - i) for i in range(2))
+    radius = photons.resolution.radius(chart_of(world, hit))
     reach, (x, y) = polar_disc(u_offset)
     point = hit.point + (vertex.frame.x * x + vertex.frame.y * y) * (source.kernel(reach) * radius)
-    chart, scale = Chart.of_query(hit.shape, point, hit.outward, u_chart)
+    chart, scale = Chart.of_query(hit.shape, *_at_rest(world, hit, point), u_chart)
+    chart = replace(chart, moment=_moment(world))
     cell, per_area = photons.resolution.cell(chart)
     photon, weight = photons.grid.draw(cell, u_photon)
 

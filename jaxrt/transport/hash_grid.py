@@ -17,6 +17,7 @@ from jaxrt.core.vector import Pair, Real, Vec
 from jaxrt.sampling.sobol import GOLDEN, mix
 
 COARSE = 16.0  # the side of the cells in which density is judged, over that of the finest
+MOMENTS = 16
 SEAM = 0.12  # normals are taken to turn by less than this across a kernel
 
 
@@ -27,6 +28,7 @@ class Chart:
     patch: Array  # the shape, the axis, and which way along it the surface faces
     place: Pair
     depth: Array  # along the axis
+    moment: Array | None = None  # which of MOMENTS parts of the exposure, if anything moves
 
     @staticmethod
     def of_photon(shape: Array, point: Vec, outward: Vec) -> "Chart":
@@ -98,7 +100,11 @@ class Resolution:
     def cell(self, chart: Chart) -> tuple[Pair, Array]:
         """The largest cell here that is no wider than the radius; and 1 / its area."""
         span = lax.bitcast_convert_type(_bits(self._spread(chart)) & np.uint32(0x7F800000), jnp.float32)  # its exponent
-        return chart.cell(self.side, span), (1 / span * (1 / self.side)) ** 2
+        cell, per_area = chart.cell(self.side, span), (1 / span * (1 / self.side)) ** 2
+        if chart.moment is None:
+            return cell, per_area
+        moment = chart.moment.astype(jnp.uint32)
+        return (mix(cell[0] + moment), cell[1] + moment), per_area * MOMENTS
 
     def _spread(self, chart: Chart) -> Array:
         if self.spread is None:

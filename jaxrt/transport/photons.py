@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrt.core.motion import posed
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import take
 from jaxrt.core.vector import ZERO, Ray, Vec
-from jaxrt.sampling.sobol import Sampler, fraction, mix
+from jaxrt.sampling.sobol import WAVELENGTH_AND_TIME, Sampler, fraction, mix
 from jaxrt.scene.photon_source import Beams
 from jaxrt.scene.world import World
-from jaxrt.transport.caustics import DIFFUSED, has
+from jaxrt.transport.caustics import DIFFUSED, chart_of, has
 from jaxrt.transport.hash_grid import Chart
 from jaxrt.transport.vertex import LIGHT, Path, arrive, scatter
 
@@ -30,20 +31,24 @@ class Landing:
     bounces: Array | int  # 0 for a photon that has not been stored
 
 
+def as_met(world: World, sampler: Sampler) -> World:
+    """The world at this photon's time."""
+    span = world.photons and world.photons.span
+    return world if span is None else world.at(sampler.pair(WAVELENGTH_AND_TIME)[1] * span)
+
+
 def emit(world: World, beam: Beams, sampler: Sampler) -> tuple[Path, Vec]:
     """The photon's path, and its flux were it the beam's only photon."""
     source, objects = world.photons, world.objects
     assert source and objects
     number = sampler.index.astype(jnp.uint32)
     u_aim = fraction(mix(sampler.key + 1) + number * _R2[0]), fraction(mix(sampler.key + 2) + number * _R2[1])
-    u_place, options = sampler.pair(0), []
+    u_place, target, options = sampler.pair(0), posed(beam.target, objects.geometry.time), []
     if source.lights and world.lights:
-        emission = world.lights.lights.dispatch(
-            beam.light, lambda light: light.emit(beam.target, u_place, u_aim), source.lights
-        )
+        emission = world.lights.dispatch(beam.light, lambda light: light.emit(target, u_place, u_aim), source.lights)
         options.append((emission, take(world.lights.color, jnp.maximum(beam.light, 0), source.lights)))
     if source.sky and world.sky:
-        options.append(world.sky.emit(beam.target, u_place, u_aim))
+        options.append(world.sky.emit(target, u_place, u_aim))
     emission, color = select(beam.light >= 0, options[0], options[-1])
     ray, shines = emission.ray, emission.flux > 0
     if not isinstance(emission.from_afar, float) or emission.from_afar:
@@ -80,7 +85,7 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
         onward *= jnp.where(bottom != 0, jnp.clip(top / bottom, 0.0, MOST_CORRECTION), 0.0)
 
     landing = Landing(
-        Chart.of_photon(hit.shape, hit.point, hit.outward),
+        chart_of(world, hit),
         hit.point,
         -path.ray.direction,
         jnp.where(counts & stays, path.bounces, 0),

@@ -13,7 +13,7 @@ from jaxrt.core import spectrum
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, Frame, Pair, Ray, Real, Vec
 from jaxrt.geometry.aggregate import Hit
-from jaxrt.sampling.sobol import Sampler
+from jaxrt.sampling.sobol import PATH, WAVELENGTH_AND_TIME, Sampler
 from jaxrt.scene.bsdfs import Response, Surface
 from jaxrt.scene.world import Objects, World
 
@@ -23,10 +23,8 @@ T = TypeVar("T")
 ROULETTE_LEVEL = 0.3
 LEAST_SURVIVAL = 0.05  # even off black, whose colour still has a derivative
 
-# Pairs of random numbers: two to start a path, then three at each bounce. Those for optional effects count down.
-START_PAIRS, PAIRS_PER_BOUNCE = 2, 3
+PAIRS_PER_BOUNCE = 3
 LIGHT, DIRECTION, LOBE = range(PAIRS_PER_BOUNCE)
-WAVELENGTH = -2
 
 
 @record
@@ -41,12 +39,22 @@ class Path:
     phase: Array | int | None  # see `transport.caustics`
 
     @staticmethod
-    def start(world: World, ray: Ray, weight: Real) -> "Path":
+    def start(world: World, ray: Ray, weight: Real, tint: Vec | None = None) -> "Path":
+        """`tint` is the colour of its wavelength, if the camera has already given it one."""
         disperses = world.objects and world.objects.materials.dispersive
-        return Path(ray, ONE, weight, math.inf, 1.0, 0, 0 if disperses else None, 0 if world.photons else None)
+        return Path(
+            ray,
+            tint or ONE,
+            weight,
+            math.inf,
+            1.0,
+            0,
+            int(bool(tint)) if disperses else None,
+            0 if world.photons else None,
+        )
 
     def pair(self, sampler: Sampler, use: int) -> Pair:
-        return sampler.pair(START_PAIRS + PAIRS_PER_BOUNCE * self.bounces + use)
+        return sampler.pair(PATH + PAIRS_PER_BOUNCE * self.bounces + use)
 
 
 @record
@@ -75,7 +83,7 @@ def arrive(objects: Objects, path: Path, sampler: Sampler) -> tuple[Path, Vertex
     material, surface = objects.shade(hit)
     if path.dispersed is not None:
         wavelength, dispersion = (
-            spectrum.wavelength(sampler.pair(WAVELENGTH)[0]),
+            spectrum.wavelength(sampler.pair(WAVELENGTH_AND_TIME)[0]),
             objects.materials.dispersion_of(material),
         )
         surface = replace(surface, ior=surface.ior + dispersion * spectrum.index_change(wavelength))

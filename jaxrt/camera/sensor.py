@@ -1,0 +1,48 @@
+"""From the light on the sensor to the numbers that it reports."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrt.core.record import record
+from jaxrt.core.vector import Real
+
+MIDDLE_GREY = 0.18
+LUMINANCE = (0.2126, 0.7152, 0.0722)
+
+
+@record
+class Noise:
+    full_well: Array  # electrons; that many read as 1 at the base ISO
+    read_noise: Array  # electrons
+    levels: Array | None  # the top code
+    gain: Real  # the picture's brightness over what it would be at the base ISO
+
+
+@record
+class Sensor:
+    metered: Array | None  # the mean luminance that automatic exposure aims for
+    noise: Noise | None
+
+
+@jax.jit
+def read_out(sensor: Sensor, image: Array, seed: Array) -> Array:
+    """Its derivative is that of the picture without noise, and zero where that is saturated."""
+    gain = 1.0
+    if sensor.metered is not None:
+        level = (image * jnp.array(LUMINANCE)).sum(axis=2).mean()
+        gain = sensor.metered / jnp.where(level > 0, level, sensor.metered)
+    image, noise = image * gain, sensor.noise
+    if noise is None:
+        return image
+    electron = lax.stop_gradient(gain * noise.gain / noise.full_well)
+    expected = jnp.clip(lax.stop_gradient(image) / electron, 0, 2 * noise.full_well + 100)
+    shot, read = jax.random.split(jax.random.key(seed))
+    # The library's Poisson draws lose their shape in float32 for large counts, where a normal is as good.
+    many = jnp.round(expected + jnp.sqrt(expected) * jax.random.normal(shot, image.shape))
+    counted = jnp.where(expected > 1000, many, jax.random.poisson(shot, jnp.minimum(expected, 1000)))
+    electrons = jnp.minimum(counted, noise.full_well) + noise.read_noise * jax.random.normal(read, image.shape)
+    value = jnp.clip(electrons * electron, 0, 1)
+    value = value if noise.levels is None else jnp.round(value * noise.levels) / noise.levels
+    clean = jnp.minimum(image, jnp.minimum(gain * noise.gain, 1))
+    return lax.stop_gradient(value) + (clean - lax.stop_gradient(clean))

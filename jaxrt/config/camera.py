@@ -1,0 +1,233 @@
+"""The camera's keys."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, PlainValidator, ValidationInfo, model_validator
+
+from jaxrt.config import document
+from jaxrt.config.model import (
+    SMALLEST,
+    Direction,
+    File,
+    Fraction,
+    Length,
+    Model,
+    Number,
+    Point,
+    fault_at,
+    number,
+    numbers,
+)
+from jaxrt.errors import suggestion
+
+# Width and height in millimetres.
+SENSORS = {
+    "full_frame": (36.0, 24.0),
+    "aps_c": (23.6, 15.7),
+    "aps_c_canon": (22.3, 14.9),
+    "micro_four_thirds": (17.3, 13.0),
+    "one_inch": (13.2, 8.8),
+    "super_35": (24.89, 18.66),
+    "medium_format": (43.8, 32.9),
+}
+FULL_FRAME = SENSORS["full_frame"]
+OPENCV_ORDER = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+
+
+def seconds(value: Any) -> Any:
+    """1/60 is a time."""
+    try:
+        top, bottom = value.removesuffix("s").split("/")
+        return float(top) / float(bottom)
+    except (AttributeError, ValueError, ZeroDivisionError):
+        return value
+
+
+def f_stop(value: Any) -> Any:
+    """f/2.8 is an f-number."""
+    return value.lower().removeprefix("f").removeprefix("/") if isinstance(value, str) else value
+
+
+Time = Annotated[float, number(0), BeforeValidator(seconds)]
+FNumber = Annotated[float, number(SMALLEST, math.inf), BeforeValidator(f_stop)]
+Distance = Annotated[float, number(SMALLEST, math.inf)]
+Sensor = Literal[tuple(SENSORS)]  # type: ignore
+Coefficient = Annotated[float, number(-1000, 1000)]
+Angle = Annotated[float, number(-45, 45)]
+
+
+class Shutter(Model):
+    time: Time = 0.0
+    readout: Time = 0.0
+
+
+class Distortion(Model):
+    k1: Coefficient = 0.0
+    k2: Coefficient = 0.0
+    p1: Coefficient = 0.0
+    p2: Coefficient = 0.0
+    k3: Coefficient = 0.0
+    k4: Coefficient | None = None
+    k5: Coefficient | None = None
+    k6: Coefficient | None = None
+
+
+def _named_coefficients(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    flat = [x for item in value for x in (item if isinstance(item, list) else [item])]
+    if any(flat[len(OPENCV_ORDER) :]):
+        raise ValueError("OpenCV's thin-prism and tilt terms, past the eighth, are not supported")
+    return dict(zip(OPENCV_ORDER, flat, strict=False))
+
+
+class ChromaticAberration(Model):
+    longitudinal: Annotated[float, number(-100, 100)] = 0.0
+    lateral: Annotated[float, number(-0.2, 0.2)] = 0.0
+
+
+class Noise(Model):
+    full_well: Annotated[float, number(1, 1e7)] = 30000.0
+    read_noise: Annotated[float, number(0, 1e7)] = 3.0
+    base_iso: Length = 100.0
+    bits: Annotated[int | None, number(1, 24, whole=True)] = None
+
+
+class LensFile(Model):
+    file: File
+
+
+def _subject(value: Any) -> str | tuple[float, ...]:
+    return numbers(2, 0)(value) if isinstance(value, list | tuple) else document.name(value)
+
+
+class Camera(Model):
+    position: Point
+    look_at: Point
+    up: Direction = (0.0, 1.0, 0.0)
+    focus_distance: Distance | None = None
+    focus_on: Annotated[str | tuple[float, float] | None, PlainValidator(_subject)] = None
+    shift: Annotated[tuple[float, float] | None, PlainValidator(numbers(2, -10, 10))] = None
+    pixel_aspect: Annotated[float | None, number(0.01, 100)] = None
+    blades: Annotated[int | None, number(0, 64, whole=True)] = None
+    blade_rotation: Number = 0.0
+    blade_roundness: Fraction | None = None
+    anamorphic: Annotated[float | None, number(0.1, 10)] = None
+    diffraction: bool = False
+    shutter: Shutter = Shutter()
+    velocity: Point | None = None
+    spin: Point | None = None
+    exposure_compensation: Annotated[float | None, number(-40, 40)] = None
+    auto_exposure: bool = False
+    noise: Annotated[Noise | None, BeforeValidator(lambda v: {} if v is True else None if v is False else v)] = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if math.dist(self.position, self.look_at) < SMALLEST:
+            raise fault_at("look_at", "must differ from camera.position")
+        if self.focus_on is not None and self.focus_distance:
+            raise fault_at("focus_on", "give this or focus_distance, not both")
+        if self.blades in (1, 2):
+            raise fault_at("blades", f"must be at least 3, or 0 for a circle, not {self.blades}")
+        if self.blades and getattr(self, "aperture_image", None):
+            raise fault_at("blades", "give this or aperture_image, not both")
+        return self
+
+    @property
+    def focus(self) -> float:
+        """As far as the file tells."""
+        return self.focus_distance or (math.dist(self.position, self.look_at) if self.focus_on is None else math.inf)
+
+    @classmethod
+    def hint(cls, key: str) -> str:
+        if cls is CompoundCamera and key in PhotographicCamera.model_fields | GraphicsCamera.model_fields:
+            return " beside lens.file, whose table gives the lens its focal length and its faults"
+        if key in GraphicsCamera.model_fields:
+            return " beside focal_length_mm, f_number or sensor_width_mm; give the lens in one form or the other"
+        if key in PhotographicCamera.model_fields:
+            return " beside vfov and aperture; it needs the photographic form, with focal_length_mm and f_number"
+        return suggestion(
+            key, GraphicsCamera.model_fields | PhotographicCamera.model_fields | CompoundCamera.model_fields
+        )
+
+
+class ThinCamera(Camera):
+    aperture_image: File | None = None
+    distortion: Annotated[Distortion | None, BeforeValidator(_named_coefficients)] = None
+    chromatic_aberration: ChromaticAberration | None = None
+    vignetting: Fraction | None = None
+    cats_eye: Annotated[float | None, number(0, 2)] = None
+
+
+class RealCamera(Camera):
+    """One with a sensor of some size, and an f-number."""
+
+    sensor: Sensor | None = None  # type: ignore
+    sensor_width_mm: Length = FULL_FRAME[0]
+    iso: Length | None = None
+
+    @model_validator(mode="after")
+    def _can_expose(self) -> Self:
+        if self.sensor and self.sensor_width_mm != FULL_FRAME[0]:
+            raise fault_at("sensor", "give this or sensor_width_mm, not both")
+        if self.iso and not self.shutter.time:
+            raise fault_at("iso", "needs camera.shutter.time, above 0")
+        return self
+
+
+class GraphicsCamera(ThinCamera):
+    vfov: Annotated[float, number(1e-6, 179.9)] = 40.0
+    aperture: Annotated[float, number(0)] = 0.0
+
+
+class PhotographicCamera(ThinCamera, RealCamera):
+    focal_length_mm: Length | None = None
+    equivalent_focal_length_mm: Length | None = None
+    f_number: FNumber
+    tilt: Angle | None = None
+    swing: Angle | None = None
+
+    @model_validator(mode="after")
+    def _forms_an_image(self) -> Self:
+        if self.focal_length_mm and self.equivalent_focal_length_mm:
+            raise fault_at("equivalent_focal_length_mm", "give this or focal_length_mm, not both")
+        millimetres = self.focal_length_mm or (self.equivalent_focal_length_mm or 0) / crop_factor(
+            self.sensor, self.sensor_width_mm
+        )
+        if not millimetres:
+            raise fault_at("focal_length_mm", "this key is required")
+        if self.focus <= millimetres / 1000:
+            source = "" if self.focus_distance else " (the distance to look_at)"
+            raise fault_at(
+                "focus_distance",
+                f"must be beyond the focal length of {millimetres / 1000:g} m, not {self.focus:g}{source}",
+            )
+        return self
+
+
+class CompoundCamera(RealCamera):
+    lens: LensFile
+    f_number: Annotated[float | None, number(SMALLEST, 1000), BeforeValidator(f_stop)] = None
+
+
+def crop_factor(sensor: str | None, width_mm: Any) -> Any:
+    """By the diagonal for a named format, and otherwise by the width."""
+    return math.hypot(*FULL_FRAME) / math.hypot(*SENSORS[sensor]) if sensor else FULL_FRAME[0] / width_mm
+
+
+def any_camera(value: Any, info: ValidationInfo) -> Camera:
+    """The form is told by the keys."""
+    if not isinstance(value, dict):
+        return GraphicsCamera.model_validate(value)
+    known = GraphicsCamera.model_fields | PhotographicCamera.model_fields | CompoundCamera.model_fields
+    value = {key: item for key, item in value.items() if item is not None or key not in known}  # None removes a key
+    photographic = value.keys() & {
+        "focal_length_mm",
+        "equivalent_focal_length_mm",
+        "f_number",
+        "sensor_width_mm",
+        "sensor",
+    }
+    form = CompoundCamera if "lens" in value else PhotographicCamera if photographic else GraphicsCamera
+    return form.model_validate(value, context=info.context)

@@ -1,0 +1,71 @@
+"""Rigid motion: a steady velocity, and a steady spin about a pivot that moves with it."""
+
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
+from jax import Array
+
+from jaxrt.core.record import record
+from jaxrt.core.trig import circle
+from jaxrt.core.vector import Frame, Real, Vec
+
+T = TypeVar("T")
+
+
+@record
+class Spin:
+    pivot: Vec
+    axis: Vec
+    rate: Array  # turns a second
+
+
+@record
+class Motion:
+    velocity: Vec
+    spin: Spin | None
+
+    def at(self, time: Real) -> "Pose":
+        return Pose(self.velocity * time, self.spin, *(circle(self.spin.rate * time) if self.spin else (1.0, 0.0)))
+
+
+@record
+class Pose:
+    """Takes a body from where it is at time 0 to where it is now."""
+
+    offset: Vec
+    spin: Spin | None
+    cosine: Real
+    sine: Real
+
+    def turn(self, v: Vec) -> Vec:
+        if self.spin is None:
+            return v
+        axis = self.spin.axis
+        return v * self.cosine + axis.cross(v) * self.sine + axis * (axis.dot(v) * (1 - self.cosine))
+
+    def place(self, point: Vec) -> Vec:
+        return (self.spin.pivot + self.turn(point - self.spin.pivot) if self.spin else point) + self.offset
+
+    def inverse(self) -> "Pose":
+        spin = self.spin and replace(self.spin, pivot=self.spin.pivot + self.offset)
+        return Pose(-self.offset, spin, self.cosine, -self.sine)
+
+    def body(self, body: Any) -> Any:
+        """Anything that is placed by a `center` and `axes`."""
+        axes = Frame(self.turn(body.axes.x), self.turn(body.axes.y), self.turn(body.axes.z))
+        return replace(body, center=self.place(body.center), axes=axes)
+
+
+@record
+class Moving(Generic[T]):
+    """A table of shapes or lights that move. Each has a method `moved(pose)`."""
+
+    rest: T
+    motion: Motion
+
+
+def posed(thing: Any, time: Real | None) -> Any:
+    """As it is at that time; None gives it at rest."""
+    if not isinstance(thing, Moving):
+        return thing
+    return thing.rest if time is None else thing.rest.moved(thing.motion.at(time))
