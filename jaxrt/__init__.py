@@ -7,24 +7,45 @@ from jaxrt.errors import InputError
 
 if TYPE_CHECKING:
     from jaxrt.api.layers import render_layers
-    from jaxrt.api.rendering import render
+    from jaxrt.api.rendering import Interrupted, render
     from jaxrt.api.scene import Scene, load
+    from jaxrt.calculator.figures import lens
     from jaxrt.inverse.fit import fit
     from jaxrt.inverse.result import FitResult
     from jaxrt.inverse.views import View
     from jaxrt.io.pictures import save
-    from jaxrt.rendering.threads import Interrupted
+    from jaxrt.rendering.devices import describe_devices
+    from jaxrt.sweeps.batch import BatchResult, batch
 
-__version__ = "0.1.0"
-__all__ = ["FitResult", "InputError", "Interrupted", "Scene", "View", "fit", "load", "render", "render_layers", "save"]
+__version__ = "0.2.0"
+__all__ = [
+    "BatchResult",
+    "FitResult",
+    "InputError",
+    "Interrupted",
+    "Scene",
+    "View",
+    "batch",
+    "describe_devices",
+    "fit",
+    "lens",
+    "load",
+    "render",
+    "render_layers",
+    "save",
+]
 
-# Imported on first use, so that `jaxrt check` and `--help` never wait for JAX.
+# Imported on first use, so that `jaxrt lens` and `--help` never wait for JAX.
 _HOMES = {
+    "BatchResult": "sweeps.batch",
     "FitResult": "inverse.result",
-    "View": "inverse.views",
-    "fit": "inverse.fit",
-    "Interrupted": "rendering.threads",
+    "Interrupted": "api.rendering",
     "Scene": "api.scene",
+    "View": "inverse.views",
+    "batch": "sweeps.batch",
+    "describe_devices": "rendering.devices",
+    "fit": "inverse.fit",
+    "lens": "calculator.figures",
     "load": "api.scene",
     "render": "api.rendering",
     "render_layers": "api.layers",

@@ -8,16 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrt.api.pictures import caustics_alone, pictures
+from jaxrt.api.pictures import caustics_alone, first_seen, pictures
 from jaxrt.api.rendering import counts
 from jaxrt.api.scene import Scene
-from jaxrt.assemble import Values, build_camera, build_world
+from jaxrt.assemble import Values
 from jaxrt.assemble.world import shapes_by_row
 from jaxrt.config.keys import LAYERS, check_layers
 from jaxrt.core.record import is_traced
 from jaxrt.core.vector import Vec
 from jaxrt.errors import Fault, InputError
-from jaxrt.rendering.first_hits import first_hits
 from jaxrt.sampling.sobol import fork
 
 REPEATS = 4  # renders behind the variance
@@ -54,8 +53,7 @@ def _refuse(*_: Any) -> Any:
 
 def _geometric(values: Values) -> dict[str, Array]:
     width, height = values.spec.film.size
-    y, x = np.mgrid[:height, :width].reshape(2, -1).astype(np.float32)
-    hits = first_hits(build_world(values), build_camera(values), (x - (width - 1) / 2, (height - 1) / 2 - y))
+    hits = first_seen(values, np.arange(height), np.arange(width))
     numbers = {name: number for number, name in enumerate(values.spec.objects)}
     ids = np.array([*(numbers[name] for name in shapes_by_row(values.spec)), -1], np.int32)
 

@@ -18,24 +18,21 @@ from jaxrt.config.camera import GraphicsCamera
 from jaxrt.config.keys import Role, role
 from jaxrt.errors import Fault, InputError
 from jaxrt.rendering.driver import expose
-from jaxrt.rendering.first_hits import first_hits
+from jaxrt.rendering.first_hits import FirstHit, first_hits
 from jaxrt.rendering.plan import Plan, Shot
-from jaxrt.rendering.threads import Progress
 from jaxrt.rendering.wavefront import Setup
 from jaxrt.sampling.sobol import fork
 
 
-def pictures(
-    scenes: Sequence[Values], samples: Any, seeds: Sequence[Any], progress: Progress | None = None
-) -> list[Any]:
+def pictures(scenes: Sequence[Values], samples: Any, seeds: Sequence[Any]) -> list[Any]:
     """Each scene at each seed, in that order. The scenes differ only in numbers."""
     setups = [Setup(build_world(values), build_camera(values)) for values in scenes]
-    return expose([Shot(setup, seed, samples) for setup in setups for seed in seeds], _plan(scenes[0]), progress)
+    return expose([Shot(setup, seed, samples) for setup in setups for seed in seeds], plan_for(scenes[0]))
 
 
 def caustics_alone(values: Values, samples: Any, seed: Any) -> Any:
     """The part of the picture that photons carry."""
-    world, plan = build_world(values), _plan(values)
+    world, plan = build_world(values), plan_for(values)
     if world.photons is None:
         return np.zeros((plan.height, plan.width, 3), np.float32)
     setup = Setup(replace(world, photons=replace(world.photons, alone=True)), build_camera(values))
@@ -64,7 +61,7 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
             continue
         shots.setdefault(kind, []).extend((key, shot) for shot in own)
 
-    plan = _plan(values)
+    plan = plan_for(values)
     images: dict[str, Any] = dict.fromkeys(keys, np.zeros((plan.height, plan.width, 3), np.float32))
     for group in shots.values():
         for (key, _), image in zip(group, expose([shot for _, shot in group], plan), strict=True):
@@ -72,15 +69,14 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
     return images
 
 
-def depths(values: Values) -> np.ndarray:
-    """Depth along the axis, on a coarse grid of pinhole rays; infinite where they meet nothing."""
-    width, height = values.spec.film.size
-    x, y = (grid.ravel().astype(np.float32) for grid in np.meshgrid(*[np.linspace(-0.5, 0.5, 64)] * 2))
-    return np.asarray(first_hits(build_world(values), build_camera(values), (x * width, y * height)).depth)
+def first_seen(values: Values, rows: np.ndarray, columns: np.ndarray) -> FirstHit:
+    """By the pinhole rays through this grid of pixels, a row at a time."""
+    (width, height), (x, y) = values.spec.film.size, np.array(np.meshgrid(columns, rows), np.float32).reshape(2, -1)
+    return first_hits(build_world(values), build_camera(values), (x - (width - 1) / 2, (height - 1) / 2 - y))
 
 
-def _plan(values: Values) -> Plan:
-    return Plan.make(*values.spec.film.size, values.spec.render.lanes)
+def plan_for(values: Values, among_many: bool = False) -> Plan:
+    return Plan.make(*values.spec.film.size, values.spec.render.lanes, among_many)
 
 
 def _probes(values: Values, camera: Camera, key: str) -> list[Probe]:

@@ -1,8 +1,10 @@
 """`render`: from a scene to a picture."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -10,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrt.api.fingerprint import fingerprint
 from jaxrt.api.gradients import differentiable_picture
-from jaxrt.api.pictures import pictures
+from jaxrt.api.orders import keep, place_order
 from jaxrt.api.scene import Scene
 from jaxrt.assemble.camera import build_sensor
 from jaxrt.assemble.values import Values, xp
@@ -20,28 +23,63 @@ from jaxrt.config.document import Document, plain
 from jaxrt.config.model import validate
 from jaxrt.config.schema import Render
 from jaxrt.core.record import is_traced
-from jaxrt.rendering.threads import Interrupted, Progress
+from jaxrt.errors import Fault, InputError
+from jaxrt.io.checkpoints import Checkpoint
+from jaxrt.io.files import check_writable
+from jaxrt.rendering.devices import describe_devices
+from jaxrt.rendering.driver import is_concrete
+from jaxrt.rendering.threads import Progress, fulfil
 
 
-def render(scene: Scene, samples: Any = None, seed: Any = None, *, progress: bool = False) -> Array:
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a render. `image` is the picture so far, with at least `samples` in every pixel."""
+
+    def __init__(self, image: np.ndarray, samples: int) -> None:
+        super().__init__(f"render interrupted after {samples} samples per pixel")
+        self.image, self.samples = image, samples
+
+
+def render(
+    scene: Scene,
+    samples: Any = None,
+    seed: Any = None,
+    *,
+    progress: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Array:
     """The linear picture: float32, (height, width, 3), with row 0 on top.
 
     `samples` and `seed` default to the scene's, and may be traced. `progress` draws a bar on standard
-    error. Ctrl-C raises `Interrupted`, which holds the picture so far.
+    error. Ctrl-C raises `Interrupted`, which holds the picture so far. A long render keeps its work in
+    the file `checkpoint`, and a later call goes on from there.
 
     Derivatives are unbiased Monte Carlo estimates, independent of the picture. They exist for the lens,
     colours and light strengths that were set with `scene.replace`; any other is an error.
     """
-    values = scene.values
+    values, settings = scene.values, scene.layout.skeleton.render
     samples, seed = counts(values, samples, seed)
-    if is_traced((values, samples, seed)):
+    if not is_concrete((values, samples, seed)):
+        if settings.time_limit or settings.noise_level or checkpoint:
+            raise InputError(
+                Fault("a time limit, a noise level or a checkpoint cannot work under jit, vmap or grad", "render")
+            )
         return developed(values, differentiable_picture(values, samples, seed), seed)
-    with _bar(math.prod(scene.film.size) * int(samples), progress) as advance:
+
+    kept = None
+    if checkpoint is not None:
+        check_writable(path := Path(checkpoint).expanduser())
+        kept = Checkpoint(path, fingerprint(scene, int(seed)))
+    order = place_order(values, samples, seed, kept)
+    pixels = math.prod(scene.film.size)
+    with _bar(pixels * int(samples), pixels * order.film.samples, progress) as advance:
         try:
-            image = pictures([values], samples, [seed], advance)[0]
-        except Interrupted as stop:
-            raise Interrupted(np.asarray(developed(values, stop.image, seed)), stop.samples) from None
-    return jnp.asarray(developed(values, image, seed))
+            [order] = fulfil([order], advance)
+        except KeyboardInterrupt:
+            keep(order.film, kept)
+            if (image := order.picture_so_far()) is None:
+                raise
+            raise Interrupted(np.asarray(developed(values, image, seed)), order.film.samples) from None
+    return jnp.asarray(developed(values, order.picture(), seed))
 
 
 def developed(values: Values, image: Any, seed: Any) -> Any:
@@ -64,18 +102,20 @@ def _count(name: str, value: Any) -> Any:
 
 
 @contextmanager
-def _bar(total: int, shown: bool) -> Iterator[Progress | None]:
+def _bar(total: int, done: int, shown: bool) -> Iterator[Progress | None]:
     if not shown:
         yield None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=total, desc="rendering", unit=" samples", unit_scale=True) as bar:
+    with tqdm(
+        total=total, initial=done, desc=f"rendering on {describe_devices()}", unit=" samples", unit_scale=True
+    ) as bar:
 
-        def advance(done: int) -> None:
-            if done:
-                bar.update(done)
+        def advance(more: int) -> None:
+            if more:
+                bar.update(more)
             else:  # compiled: the time left should not count that
-                bar.reset()
+                bar.unpause()
 
         yield advance

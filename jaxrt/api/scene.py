@@ -16,12 +16,13 @@ from jaxrt.assemble import Values
 from jaxrt.assemble.assets import Assets, load_assets
 from jaxrt.assemble.caustics import plan_caustics
 from jaxrt.assemble.checks import check_camera
-from jaxrt.assemble.photo import with_photo_defaults
+from jaxrt.assemble.photo import photo_defaults
 from jaxrt.config import document, examples
 from jaxrt.config.document import Document
+from jaxrt.config.files import extended
 from jaxrt.config.keys import role
 from jaxrt.config.layout import COUNTS, Layout, join, split
-from jaxrt.config.schema import Film, validate_scene
+from jaxrt.config.schema import Film, open_ended, validate_scene
 from jaxrt.core.record import is_traced, record, static
 from jaxrt.errors import Fault, InputError, suggestion
 
@@ -95,20 +96,26 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[
     `overrides` maps dotted keys to values. Bad input raises `InputError`, with every fault in it.
     """
     read = Document(document.plain(source)) if isinstance(source, Mapping) else document.read(examples.resolve(source))
-    return from_document(read, overrides or {})
+    return from_document(extended(read), overrides or {})
 
 
 def from_document(source: Document, values: Mapping[str, Any], earlier: Scene | None = None) -> Scene:
     """The document's scene with `values` in it. It keeps what still holds of `earlier`'s files and traced values."""
     concrete = {key: value for key, value in values.items() if not is_traced(value)}
-    (source, derived), traced = with_photo_defaults(source.with_values(concrete)), earlier.traced if earlier else {}
+    source, traced = source.with_values(concrete), earlier.traced if earlier else {}
+    derived = photo_defaults(source) | open_ended(source)
+    source = dataclasses.replace(source, data=source.with_values(derived).data)
     spec = validate_scene(source)
     assets = load_assets(spec, source, earlier.assets if earlier else Assets())
     layout, numbers, counts = split(spec, source.folder)
     known = Values(layout, numbers, counts, {}, assets)
     check_camera(known, source)
     scene = Scene(
-        dataclasses.replace(layout, derived=derived, caustics=plan_caustics(known)), numbers, counts, {}, assets
+        dataclasses.replace(layout, derived=frozenset(derived), caustics=plan_caustics(known)),
+        numbers,
+        counts,
+        {},
+        assets,
     )
     kept = {key: value for key, value in traced.items() if not any(f"{key}.".startswith(f"{k}.") for k in concrete)}
     new = {key: value for key, value in values.items() if key not in concrete}

@@ -8,8 +8,6 @@ from jaxrt.camera.thin_lens import ThinLens
 from jaxrt.config.document import Document
 from jaxrt.errors import InputError
 
-WIDEST = 0.95  # a lens's name rounds its f-number: an "f/2" may be f/2.1
-
 
 def check_camera(values: Values, source: Document) -> None:
     def refuse(key: str, cause: str) -> InputError:
@@ -18,8 +16,8 @@ def check_camera(values: Values, source: Document) -> None:
     camera, table = values.spec.camera, values.assets.lens
     if table:
         optics = Optics(values)
-        if optics.f_number < WIDEST * table.f_number:
-            raise refuse("f_number", f"this lens opens only to f/{table.f_number:.3g}, not f/{optics.f_number:g}")
+        if cause := table.refusal(optics.f_number):
+            raise refuse("f_number", cause)
         if optics.vergence * table.closest_focus >= 1:
             raise refuse(
                 "focus_distance", f"must be beyond this lens's front focal point, at {table.closest_focus:.4g} m"

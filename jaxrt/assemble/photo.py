@@ -1,6 +1,5 @@
 """A photograph with its depth map: mending the depths, and what the files tell about the camera."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from jaxrt.errors import Fault, InputError
 from jaxrt.io.reading import Coded, read_exif, read_picture
 
 SAME_SURFACE = 0.04  # neighbours whose depths differ by less than this fraction
+MOST_JUMPS = 0.7  # where more of the pixels than this lie at a jump in depth, the camera saw only noise
 FARTHEST = 1e6  # times the nearest depth; the sky stands there
 EDGE_DOUBT = 0.008  # a depth camera may misplace an edge by this much of the picture's width
 # What a filter makes of a bilinear texel, at the next pixel over.
@@ -75,6 +75,10 @@ def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for x in range(3)
     )
     good = known & (alike >= 3)  # itself, and two neighbours, as a thin line has
+    jumps = (
+        ndimage.morphological_gradient(np.where(known, nearness, np.median(nearness)), 3) > 4 * SAME_SURFACE * nearness
+    )
+    good &= ~ndimage.maximum_filter(ndimage.uniform_filter((jumps & known).astype(np.float32), 9) > MOST_JUMPS, 5)
     good = good if good.any() else known
     if not good.any():
         raise InputError(Fault("has no depth above 0"))
@@ -82,16 +86,16 @@ def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(nearness, (nearness.max() or 1) / FARTHEST), good
 
 
-def with_photo_defaults(source: Document) -> tuple[Document, frozenset[str]]:
-    """Fills in the keys that a scene with a photograph may leave out, and names them."""
+def photo_defaults(source: Document) -> dict[str, Any]:
+    """The keys that a scene with a photograph has left out, and that its file can fill in."""
     objects, camera, film = (source.data.get(section) or {} for section in ("objects", "camera", "film"))
     if not all(isinstance(section, dict) for section in (objects, camera, film)):
-        return source, frozenset()
+        return {}
     name = next(
         (name for name, shape in objects.items() if isinstance(shape, dict) and shape.get("type") == "rgbd"), None
     )
     if name is None or not isinstance(objects[name].get("color"), str):
-        return source, frozenset()
+        return {}
     try:
         (width, height), exif = _header(source.beside(objects[name]["color"]))
     except InputError as error:
@@ -117,7 +121,7 @@ def with_photo_defaults(source: Document) -> tuple[Document, frozenset[str]]:
         }
         if usable and "f_number" in exif and lacks(objects[name], "f_number"):
             defaults[f"objects.{name}.f_number"] = exif["f_number"]
-    return replace(source, data=source.with_values(defaults).data), frozenset(defaults)
+    return defaults
 
 
 def _header(path: Path) -> tuple[tuple[int, int], dict[str, float]]:

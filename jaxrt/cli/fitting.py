@@ -1,49 +1,66 @@
 """`jaxrt fit`, and `jaxrt check` of a fit file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jaxrt.api.scene import Scene, from_document
+from jaxrt.api.scene import from_document
 from jaxrt.cli.cache import use_compilation_cache
 from jaxrt.config.document import Document
-from jaxrt.config.fit_file import FitSpec, scene_of
+from jaxrt.config.files import anchored, extended, named_scene
+from jaxrt.config.fit_file import FitSpec
 from jaxrt.config.model import validate
 from jaxrt.errors import InputError
-from jaxrt.inverse.fit import fit, prepare
-from jaxrt.inverse.views import View
+from jaxrt.inverse.fit import prepare, solve
+from jaxrt.inverse.views import Observation, View
 from jaxrt.io.files import check_writable
 
+CHECKPOINT = ".checkpoint.npz"
 
-def read_fit(file: Document, overrides: Mapping[str, Any]) -> tuple[FitSpec, Scene, list[View]]:
+
+def read_fit(file: Document, overrides: Mapping[str, Any]) -> tuple[FitSpec, list[Observation]]:
     """Overrides go to the fit file if they name one of its keys, and otherwise to the scene."""
     own = {key: value for key, value in overrides.items() if key in FitSpec.model_fields}
     spec = validate(FitSpec, file.with_values(own))
-    scene = from_document(scene_of(file, spec), {key: value for key, value in overrides.items() if key not in own})
-    views = [View(file.beside(v.target), v.set, file.beside(v.mask) if v.mask else None) for v in spec.views]
+    views = [
+        View(file.beside(v.target), anchored(v.set, file), file.beside(v.mask) if v.mask else None) for v in spec.views
+    ]
+    base = extended(named_scene(file, spec.scene, "scene")).with_values(
+        {k: v for k, v in overrides.items() if k not in own}
+    )
+    with _placed(file, spec):
+        # A scene may leave its photograph for the views to name.
+        return spec, prepare([from_document(base, view.set) for view in views], views, spec)
+
+
+@contextmanager
+def _placed(file: Document, spec: FitSpec) -> Iterator[None]:
+    """Faults that have no file yet lie in this one."""
     try:
-        prepare(scene, views, spec)
+        yield
     except InputError as error:
-        lines = {key: file.line_of(("free", str(i))) for i, key in enumerate(spec.free)}
-        placed = (
-            f if f.file else replace(f, file=file.file, line=lines.get(f.key) or file.line_of(tuple(f.key.split("."))))
+        paths = [
+            ("free", str(spec.free.index(f.key))) if f.key in spec.free else tuple(f.key.split("."))
             for f in error.faults
+        ]
+        placed = (
+            f if f.file else replace(file.fault(path, f.cause), key=f.key)
+            for f, path in zip(error.faults, paths, strict=True)
         )
         raise InputError(*placed) from None
-    return spec, scene, views
 
 
 def run_fit(file: Document, overrides: Mapping[str, Any], folder: Path, progress: bool) -> None:
     from jaxrt.inverse.report import RESULT, write_report
 
-    spec, scene, views = read_fit(file, overrides)
+    spec, observations = read_fit(file, overrides)
     check_writable(folder / RESULT)
     use_compilation_cache()
-    result = fit(
-        scene, views, spec.free, bounds=spec.bounds, max_samples=spec.max_samples, seed=spec.seed, progress=progress
-    )
+    result = solve(observations, spec, progress, folder / CHECKPOINT)
     try:
         write_report(result, folder)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
     finally:
         print(result)

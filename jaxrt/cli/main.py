@@ -2,21 +2,36 @@
 
 import argparse
 import io
+import json
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import jaxrt
 from jaxrt.config import document, examples
+from jaxrt.config.keys import LAYERS, check_layers
 from jaxrt.errors import InputError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_LENS_OPTIONS = (
+    ("--focal-length", "MM", "of a thin lens"),
+    ("--file", "LENS.dat", "a lens table, in its place"),
+    ("--f-number", "N", "for a table, wide open by default"),
+    ("--focus", "METRES", "infinity by default"),
+    ("--coc", "MM", "the blur that counts as sharp; 0.03 on full frame"),
+    ("--sensor", "NAME", "a format, such as aps_c; full_frame by default"),
+    ("--sensor-width", "MM", "in its place"),
+    ("--shutter", "SECONDS", "such as 1/60, for the equivalent exposures"),
+    ("--iso", "ISO", "likewise; 100 by default"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"jaxrt: {message}\n"
     try:
         return arguments.run(arguments)
     except InputError as error:
@@ -24,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except OSError as error:
         print(f"jaxrt: {error}", file=sys.stderr)
+        return FAILED
+    except MemoryError:
+        print("jaxrt: out of memory", file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         print("jaxrt: interrupted", file=sys.stderr)
@@ -44,7 +62,31 @@ def _parser() -> argparse.ArgumentParser:
     render = commands.add_parser("render", parents=[source, working], help="render a scene")
     outputs = "a .png, .jpg, .exr or .npy to write; may be repeated"
     render.add_argument("-o", "--output", action="append", required=True, type=Path, metavar="PICTURE", help=outputs)
+    render.add_argument("--layers", action="append", default=[], metavar="A,B", help=f"of {', '.join(LAYERS)}")
     render.set_defaults(run=_render)
+
+    batch = commands.add_parser("batch", parents=[source, working], help="render a sweep, or finish one")
+    batch.add_argument("-o", "--output", type=Path, metavar="DIR", help="for the pictures and manifest.jsonl")
+    batch.add_argument("--shard", type=_shard, default=(0, 1), metavar="I/N", help="take every N-th job, from the I-th")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask scheduler")
+    batch.add_argument("--dry-run", action="store_true", help="check and count the jobs and compilations")
+    batch.set_defaults(run=_batch)
+
+    lens = commands.add_parser("lens", help="work out a lens's view, depth of field and exposures")
+    for option, metavar, meaning in _LENS_OPTIONS:
+        lens.add_argument(option, metavar=metavar, help=meaning)
+    lens.add_argument("--at", action="append", metavar="METRES", help="give the blur at this distance; may be repeated")
+    lens.add_argument("-o", "--plot", metavar="PICTURE", help="plot blur against distance, and draw a lens table")
+    lens.add_argument("--json", action="store_true", help="print JSON")
+    lens.set_defaults(run=_lens)
+
+    commands.add_parser("camera", parents=[source], help="print a scene's camera in OpenCV's terms").set_defaults(
+        run=_camera
+    )
+
+    schema = commands.add_parser("schema", help="print a JSON Schema, for an editor's completion")
+    schema.add_argument("kind", nargs="?", default="scene", choices=("scene", "sweep", "fit"))
+    schema.set_defaults(run=_schema)
 
     fit = commands.add_parser("fit", parents=[source, working], help="fit a scene's values to pictures")
     fit.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="for result.json and the plots")
@@ -64,14 +106,20 @@ def _overrides(arguments: argparse.Namespace) -> dict[str, object]:
 
 def _check(arguments: argparse.Namespace) -> int:
     from jaxrt.config.fit_file import is_fit_file
-    from jaxrt.config.schema import validate_scene
+    from jaxrt.config.sweep_file import is_sweep_file
 
-    if is_fit_file(file := document.read(examples.resolve(arguments.file))):
+    file, overrides = document.read(examples.resolve(arguments.file)), _overrides(arguments)
+    if is_fit_file(file):
         from jaxrt.cli.fitting import read_fit
 
-        read_fit(file, _overrides(arguments))
+        read_fit(file, overrides)
+    elif is_sweep_file(file):
+        jaxrt.batch(file.file, overrides=overrides, dry_run=True)
     else:
-        validate_scene(file.with_values(_overrides(arguments)))
+        from jaxrt.api.scene import from_document
+        from jaxrt.config.files import extended
+
+        from_document(extended(file), overrides)
     print(f"{arguments.file}: valid")
     return 0
 
@@ -85,26 +133,68 @@ def _fit(arguments: argparse.Namespace) -> int:
 
 
 def _render(arguments: argparse.Namespace) -> int:
-    from jaxrt.cli.cache import use_compilation_cache
-    from jaxrt.io.pictures import check_output
+    from jaxrt.cli.rendering import run_render
 
-    scene, status = jaxrt.load(arguments.file, _overrides(arguments)), 0
-    outputs = [path.expanduser() for path in arguments.output]
-    for path in outputs:
-        check_output(path)
-    use_compilation_cache()
+    layers = check_layers(name.strip() for names in arguments.layers for name in names.split(",") if name.strip())
+    scene, outputs = jaxrt.load(arguments.file, _overrides(arguments)), [path.expanduser() for path in arguments.output]
+    return 0 if run_render(scene, outputs, layers, progress=not arguments.quiet) else FAILED
+
+
+def _batch(arguments: argparse.Namespace) -> int:
+    from jaxrt.cli.cache import use_compilation_cache
+
+    if not arguments.dry_run:
+        use_compilation_cache()
+    options = {name: getattr(arguments, name) for name in ("shard", "scheduler", "dry_run")}
+    file = examples.resolve(arguments.file)
+    result = jaxrt.batch(
+        file, arguments.output, overrides=_overrides(arguments), progress=not arguments.quiet, **options
+    )
+    for name, error in result.failures.items():
+        print(f"jaxrt: {name} failed: {error}", file=sys.stderr)
+    print(result)
+    return FAILED if result.failures else 0
+
+
+def _shard(text: str) -> tuple[int, int]:
     try:
-        image = jaxrt.render(scene, progress=not arguments.quiet)
-    except jaxrt.Interrupted as stop:
-        print(f"jaxrt: {stop}; keeping the picture so far", file=sys.stderr)
-        image, status = stop.image, INTERRUPTED
-    for path in outputs:
-        try:
-            jaxrt.save(image, path, scene.film.tonemap)
-        except (OSError, InputError) as error:  # the other files may still save the render
-            print(f"jaxrt: {path} was not written: {error}", file=sys.stderr)
-            status = FAILED
-    return status
+        index, count = map(int, text.split("/"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected I/N, such as 0/4, not {text!r}") from None
+    return index, count
+
+
+def _lens(arguments: argparse.Namespace) -> int:
+    figures = jaxrt.lens(**{key: value for key, value in vars(arguments).items() if key not in ("run", "json")})
+    if arguments.json:
+        print(json.dumps(figures, indent=2))
+        return 0
+
+    def shown(value: float | None) -> str:
+        return "inf" if value is None else f"{value:.5g}"
+
+    for name, value in figures.items():
+        if isinstance(value, list):
+            print(
+                f"{name}:",
+                *("  " + "".join(f"{k} {shown(v):<11}" for k, v in row.items()).rstrip() for row in value),
+                sep="\n",
+            )
+        else:
+            print(f"{name:<28}{shown(value)}")
+    return 0
+
+
+def _camera(arguments: argparse.Namespace) -> int:
+    print(json.dumps(document.plain(jaxrt.load(arguments.file, _overrides(arguments)).opencv())))
+    return 0
+
+
+def _schema(arguments: argparse.Namespace) -> int:
+    from jaxrt.config.reference import json_schema
+
+    print(json.dumps(json_schema(arguments.kind), indent=2))
+    return 0
 
 
 def _examples(arguments: argparse.Namespace) -> int:

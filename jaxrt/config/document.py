@@ -31,6 +31,7 @@ class Document:
     faults: tuple[Fault, ...] = ()  # those that did not stop the reading
     overridden: frozenset[KeyPath] = field(default_factory=frozenset)
     folder: Path = field(default_factory=Path.cwd)  # where the file names in it start from
+    inherited: Callable[[KeyPath, str], Fault | None] = lambda path, cause: None  # a fault in the file that it extends
 
     def fault(self, path: KeyPath, cause: str) -> Fault:
         """A fault at the line of `path`, or of its nearest parent if the key is missing."""
@@ -39,7 +40,9 @@ class Document:
             key[: len(path)] == path and not self.line_of(path) for key in self.overridden
         ):
             return Fault(cause, ".".join(path), self.file and f"{self.file} (overridden)")
-        return Fault(cause, ".".join(path), self.file, next(filter(None, map(self.line_of, parents)), None))
+        return self.inherited(path, cause) or Fault(
+            cause, ".".join(path), self.file, next(filter(None, map(self.line_of, parents)), None)
+        )
 
     def beside(self, name: str) -> Path:
         """A file that this one names. Windows's backslashes serve everywhere."""

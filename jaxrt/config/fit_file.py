@@ -1,12 +1,10 @@
 """The fit file, and the options that it shares with `jaxrt.fit`."""
 
 import math
-from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from jaxrt.config import document, examples
 from jaxrt.config.document import Document
 from jaxrt.config.model import Model, number, numbers
 from jaxrt.config.schema import MOST_SAMPLES, MOST_SEED
@@ -24,7 +22,8 @@ def _scene(value: Any) -> Any:
     return value
 
 
-Bounds = Annotated[tuple[float, float], PlainValidator(numbers(2, 0, math.inf)), AfterValidator(_ordered)]
+SceneSource = Annotated[str | dict[str, Any], PlainValidator(_scene)]
+Bounds = Annotated[tuple[float, float], PlainValidator(numbers(2, -math.inf, math.inf)), AfterValidator(_ordered)]
 
 
 class FitOptions(Model):
@@ -33,6 +32,7 @@ class FitOptions(Model):
     ]
     bounds: dict[str, Bounds] = Field(default_factory=dict)
     max_samples: Annotated[int, number(2, MOST_SAMPLES, whole=True)] = 1024
+    align: bool | None = None
     seed: Annotated[int, number(0, MOST_SEED, whole=True)] = 0
 
 
@@ -43,17 +43,9 @@ class ViewSpec(Model):
 
 
 class FitSpec(FitOptions):
-    scene: Annotated[str | dict[str, Any], PlainValidator(_scene)]
+    scene: SceneSource
     views: Annotated[list[ViewSpec], Field(min_length=1)]
 
 
 def is_fit_file(file: Document) -> bool:
-    return bool(file.data.keys() & {"scene", "free", "views"})
-
-
-def scene_of(file: Document, spec: FitSpec) -> Document:
-    if isinstance(spec.scene, dict):
-        return replace(file, data=spec.scene, line_of=lambda path: file.line_of(("scene", *path)))
-    return document.read(
-        examples.resolve(spec.scene) if spec.scene.startswith(examples.PREFIX) else file.beside(spec.scene)
-    )
+    return bool(file.data.keys() & {"free", "views"})

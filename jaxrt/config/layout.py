@@ -42,7 +42,7 @@ class Layout:
     slots: Mapping[str, Slot] = field(compare=False, repr=False)
     rough: frozenset[str]  # the roughness keys that are above 0
     folder: Path = field(compare=False)  # where file names start from
-    derived: frozenset[str] = field(compare=False, default=frozenset())  # keys that a photograph filled in
+    derived: frozenset[str] = field(compare=False, default=frozenset())  # keys whose defaults were worked out
     caustics: Caustics | None = None
 
     def __repr__(self) -> str:
@@ -99,7 +99,5 @@ def join(layout: Layout, numbers: np.ndarray, counts: Mapping[str, Any]) -> dict
             return {name: value for name, value in filled if name in kept or value not in (fields[name].default, {})}
         return node
 
-    data = Document(fill(layout.skeleton)).with_values(dict.fromkeys(layout.derived)).data
-    return data | {
-        "render": data.get("render", {}) | {key.removeprefix("render."): int(n) for key, n in counts.items()}
-    }
+    counted = {key: int(count) for key, count in counts.items()}
+    return Document(fill(layout.skeleton)).with_values(counted | dict.fromkeys(layout.derived)).data

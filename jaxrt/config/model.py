@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
@@ -40,13 +41,18 @@ class Model(BaseModel):
     def _tidy(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        known = cls.model_fields
+        known = cls.known_keys()
         unknown = {key: _Unknown(cls.hint(key)) for key in data if key not in known}
         return {key: value for key, value in (data | unknown).items() if value is not None}
 
     @classmethod
     def hint(cls, key: str) -> str:
-        return suggestion(key, cls.model_fields)
+        return suggestion(key, cls.known_keys())
+
+    @classmethod
+    @cache
+    def known_keys(cls) -> tuple[str, ...]:
+        return tuple(field.alias or name for name, field in cls.model_fields.items())
 
 
 M = TypeVar("M", bound=Model)

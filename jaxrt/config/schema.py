@@ -66,6 +66,8 @@ class Render(Model):
     seed: Annotated[int, number(0, MOST_SEED, whole=True)] = 0
     max_bounces: Annotated[int, number(0, MOST_BOUNCES, whole=True)] = 8
     caustics: Annotated[Literal["auto", "on", "off"], BeforeValidator(_on_or_off)] = "auto"
+    time_limit: Length | None = None
+    noise_level: Length | None = None
     lanes: Annotated[int | None, number(1, MOST_LANES, whole=True)] = None
     photons: Annotated[int | None, number(1, MOST_PHOTONS, whole=True)] = None
     photon_radius: Annotated[float | None, number(SMALLEST)] = None
@@ -285,6 +287,17 @@ class SceneSpec(Model):
         if self.photo and self.photo.f_number and isinstance(self.camera, GraphicsCamera):
             raise fault_at("objects", photos[0], "f_number", "needs a camera with focal_length_mm and f_number")
         return self
+
+
+def open_ended(file: Document) -> dict[str, int]:
+    """With another way to stop, the sample count defaults to no limit."""
+    given = file.data.get("render")
+    stops = (
+        isinstance(given, dict)
+        and given.get("samples") is None
+        and (given.get("time_limit") or given.get("noise_level"))
+    )
+    return {"render.samples": MOST_SAMPLES} if stops else {}
 
 
 def validate_scene(file: Document) -> SceneSpec:

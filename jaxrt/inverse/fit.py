@@ -1,26 +1,34 @@
 """`fit`: align, search, refine, judge."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxrt.api.pictures import depths
+from jaxrt.api.pictures import first_seen
 from jaxrt.api.scene import Scene
-from jaxrt.assemble import Values
 from jaxrt.assemble.camera import Optics
 from jaxrt.config.document import Document, plain
 from jaxrt.config.fit_file import FitOptions
+from jaxrt.config.keys import APERTURES, FOCUS, ROTATION, Role, role
 from jaxrt.config.model import validate
+from jaxrt.inverse.misfit import unexplained_blur
 from jaxrt.inverse.newton import newton_step
 from jaxrt.inverse.objective import Objective
-from jaxrt.inverse.parameters import APERTURES, FOCUS, Parameters, check_free
-from jaxrt.inverse.refine import NEARBY, refine
+from jaxrt.inverse.parameters import Parameters, check_free
+from jaxrt.inverse.refine import NEARBY, Descent, Progress, refine
 from jaxrt.inverse.result import Comparison, FitResult, verdict
+from jaxrt.inverse.resume import fit_checkpoint, resume, store
 from jaxrt.inverse.search import lens_point, search
 from jaxrt.inverse.views import Observation, View, observe
+from jaxrt.rendering.devices import describe_devices
 
+_ABERRATIONS = ("camera.chromatic_aberration.longitudinal", "camera.chromatic_aberration.lateral")
+_BLURS = (FOCUS, *APERTURES, ROTATION, *_ABERRATIONS, "camera.tilt", "camera.swing")  # they show only in fine detail
 LARGE = 200_000  # pixels; beyond this, the first steps need fewer samples in each
 
 
@@ -33,74 +41,124 @@ def fit(
     mask: Any = None,
     max_samples: int | None = None,
     seed: int | None = None,
+    align: bool | None = None,
     progress: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> FitResult:
     """Find the values of the `free` keys at which the scene's picture is the target.
 
     `target` is an array, a path or a `View`; or a list of those, which then share the free values.
-    `bounds` maps keys to (low, high). `mask` serves each view that has none of its own.
+    `bounds` maps keys to (low, high). `mask` serves each view that has none of its own. `align` has
+    each view's shift, gain and offset estimated; it is on for an `rgbd` scene, and otherwise off.
+    The work so far is kept in the file `checkpoint`, and a later call goes on from there.
     """
-    given = {"free": free, "bounds": bounds, "max_samples": max_samples, "seed": seed}
+    given = {"free": free, "bounds": bounds, "max_samples": max_samples, "seed": seed, "align": align}
     options = validate(FitOptions, Document(plain(given)))
-    observations = prepare(scene, target, options, mask)
+    several = isinstance(target, list | tuple) and len(target) > 0 and not isinstance(target[0], list | tuple)
+    views = [item if isinstance(item, View) else View(item) for item in (target if several else [target])]
+    views = [view if view.mask is not None else replace(view, mask=mask) for view in views]
+    observations = prepare([scene.replace(view.set) for view in views], views, options, several)
+    return solve(observations, options, progress, None if checkpoint is None else Path(checkpoint).expanduser())
 
+
+def solve(
+    observations: Sequence[Observation], options: FitOptions, progress: bool, checkpoint: Path | None
+) -> FitResult:
     def say(stage: str, point: np.ndarray) -> None:
         if progress:
             found = "  ".join(f"{key} {np.round(value, 4)}" for key, value in parameters.values(point).items())
             print(f"{stage:>14}: {found}", file=sys.stderr)
 
-    first = observations[0].scene.values
-    vergences = _vergences(first)
+    first = observations[0].values
+    vergences = np.concatenate([_vergences(o) for o in observations])
     parameters = Parameters(first, options.free, options.bounds, float(np.median(vergences)))
     objective = Objective(observations, parameters, options.seed)
     samples = min(4 if objective.target.size > 3 * LARGE else 16, options.max_samples)
 
-    say("start", parameters.start)
-    starts, landscape = [_align(objective, vergences, samples)], []
-    if parameters.index(FOCUS, *APERTURES) is not None:
-        found = search(objective, starts[0], vergences, max(samples // 4, 2))
-        grid = zip(found.points.reshape(-1, len(parameters.items)), found.losses.ravel(), strict=True)
-        starts, landscape = found.starts(), [{"values": parameters.values(x), "loss": float(loss)} for x, loss in grid]
-        say("search", starts[0])
-    outcome = refine(objective, starts, samples, options.max_samples, lambda s: say(f"{s.samples} samples", s.end))
+    def begin() -> Progress:
+        objective.register(
+            lens_point(objective, parameters.start, vergences, float(np.median(vergences)), 1.0), samples
+        )
+        starts, landscape = [_align(objective, vergences, samples)], []
+        if parameters.index(FOCUS, *([] if parameters.metered else APERTURES)) is not None:
+            found = search(objective, starts[0], vergences, max(samples // 4, 2))
+            grid = zip(found.points.reshape(-1, len(parameters.items)), found.losses.ravel(), strict=True)
+            starts, landscape = (
+                found.starts(),
+                [{"values": parameters.values(x), "loss": float(loss)} for x, loss in grid],
+            )
+            say("search", starts[0])
+        objective.register(starts[0], 2 * samples)
+        return Progress([Descent([start]) for start in starts], samples, landscape)
 
-    errors, reasons, notes = verdict(parameters, outcome)
+    if progress:
+        print(f"fitting on {describe_devices()}", file=sys.stderr)
+    kept = checkpoint and fit_checkpoint(checkpoint, observations, options)
+    state = resume(kept, objective)
+    say("resumed" if state else "start", state.descents[0].points[-1] if state else parameters.start)
+    state = state or begin()
+    outcome = refine(
+        objective,
+        state,
+        options.max_samples,
+        lambda s: say(f"{s.samples} samples", s.end),
+        lambda: store(kept, objective, state),
+    )
+
+    unexplained = unexplained_blur(objective, outcome.step)
+    errors, reasons, notes = verdict(parameters, outcome, unexplained)
     descent, end = outcome.descent, outcome.step.end
     steps = zip(descent.points, descent.samples, descent.losses, strict=False)
     history = [{"values": parameters.values(x), "samples": n, "loss": loss} for x, n, loss in steps]
-    fitted = zip(observations, objective.unpack(outcome.step.halves.mean(0)), strict=True)
-    views = [Comparison(o.picture.linear, image, o.picture.valid, o.scene.film.tonemap) for o, image in fitted]
-    return FitResult(parameters.values(end), parameters.errors(end, errors), reasons, notes, history, landscape, views)
+    shown = zip(
+        observations,
+        *map(objective.unpack, (objective.target, outcome.step.halves.mean(0), objective.valid)),
+        strict=True,
+    )
+    views = [Comparison(*images, o.scene.film.tonemap) for o, *images in shown]
+    placed = zip(objective.registrations, observations, strict=True)
+    alignments = [found and found.report(len(o.picture.linear) / len(o.usable)) for found, o in placed]
+    return FitResult(
+        parameters.values(end),
+        parameters.errors(end, errors),
+        reasons,
+        notes,
+        history,
+        state.landscape,
+        views,
+        alignments,
+        unexplained,
+    )
 
 
-def prepare(scene: Scene, target: Any, options: FitOptions, mask: Any = None) -> list[Observation]:
-    """Read and check all that a fit needs, without rendering."""
-    several = isinstance(target, list | tuple) and len(target) > 0 and not isinstance(target[0], list | tuple)
+def prepare(
+    scenes: Sequence[Scene], views: Sequence[View], options: FitOptions, several: bool = True
+) -> list[Observation]:
+    """Read and check all that a fit needs, without rendering. Each view's scene has had its keys set."""
     observations = []
-    for number, item in enumerate(target if several else [target]):
-        view = item if isinstance(item, View) else View(item)
-        view = View(view.target, view.set, mask if view.mask is None else view.mask)
-        observations.append(observe(scene, view, options.free, f"views.{number}" if several else "view"))
-        check_free(observations[-1].scene.values, options.free, options.bounds)
+    for number, (scene, view) in enumerate(zip(scenes, views, strict=True)):
+        observations.append(observe(scene, view, options, f"views.{number}" if several else "view"))
+        check_free(observations[-1].values, options.free, options.bounds)
     return observations
 
 
-def _vergences(values: Values) -> np.ndarray:
-    """1 / depth for each thing seen; or, in an empty view, for the focus."""
-    seen = depths(values)
-    seen = seen[np.isfinite(seen)]
-    return 1 / seen if seen.size else np.array([float(Optics(values).vergence) or 1.0])
+def _vergences(view: Observation) -> np.ndarray:
+    """1 / depth on a coarse grid of the things seen; or, in an empty view, for the focus."""
+    rows, columns = (np.linspace(0, side - 1, 64).round().astype(int) for side in view.usable.shape)
+    seen = np.asarray(first_seen(view.values, rows, columns).depth)
+    seen = seen[np.isfinite(seen) & view.usable[np.ix_(rows, columns)].ravel()]
+    return 1 / seen if seen.size else np.array([float(Optics(view.values).vergence) or 1.0])
 
 
 def _align(objective: Objective, vergences: np.ndarray, samples: int) -> np.ndarray:
     """Roughly fit the colours and the field of view, on pictures so blurred that focus does not matter."""
     parameters, point = objective.parameters, objective.parameters.start
-    active = np.array([p.key not in (FOCUS, *APERTURES) for p in parameters.items])
+    active = np.array([p.key not in _BLURS or (parameters.metered and p.key in APERTURES) for p in parameters.items])
     if not active.any():
         return point
     point = lens_point(objective, point, vergences, float(np.median(vergences)), blur=2.0)
     side = max(objective.observations[0].scene.film.size)
-    zooms = any(p.logarithmic for p, moves in zip(parameters.items, active, strict=True) if moves)
+    zooms = any(role(p.key) is Role.LENS for p, moves in zip(parameters.items, active, strict=True) if moves)
     for smoothing in (side / 12, side / 24, side / 48) if zooms else (side / 24,):
         for _ in range(6):
             step = newton_step(objective, point, samples, objective.new_seeds(), active, smoothing)

@@ -22,6 +22,7 @@ class Step:
     samples: int
     error: np.ndarray  # each coordinate's standard error at `end`
     own_error: np.ndarray  # the part of it that more samples would remove
+    correlation: np.ndarray  # between the coordinates, by the curvature
     flat: list[np.ndarray]  # for each direction that does not change the picture, which coordinates it moves
 
 
@@ -59,25 +60,37 @@ def newton_step(
 
     # A block that weighs heavily pulls the fit toward its own noise, and so hides that share of it.
     blocks = np.einsum("kbpc,lbpc->klb", *jacobians)
-    leverage = np.clip(np.einsum("kl,lkb->kb", inverse, blocks + blocks.swapaxes(0, 1)) / 2, 0, MOST_LEVERAGE)
+    leverage = np.einsum("kl,lkb->kb", inverse, blocks + blocks.swapaxes(0, 1)) / 2
 
-    def error(*terms: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """A jackknife over blocks: it needs neither the right weights nor independent pixels."""
-        return spread(np.sqrt(sum(((inverse @ _block_products(*term) / (1 - leverage)) ** 2).sum(1) for term in terms)))
+    def error(groups: np.ndarray, *terms: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """A jackknife over groups of blocks: it needs neither the right weights nor independent pixels."""
+
+        def grouped(rows: np.ndarray) -> np.ndarray:
+            return np.array([np.bincount(groups, row) for row in rows])
+
+        kept = 1 - np.clip(grouped(leverage), 0, MOST_LEVERAGE)
+        return spread(np.sqrt(sum(((inverse @ grouped(_block_products(*term)) / kept) ** 2).sum(1) for term in terms)))
 
     def spread(values: np.ndarray) -> np.ndarray:
         full = np.zeros(len(point), values.dtype)
         full[active] = values
         return full
 
+    correlation = np.eye(len(point))
+    correlation[np.ix_(active, active)] = inverse / np.sqrt(np.outer(*[np.diag(inverse)] * 2))
     remaining = residual - np.tensordot(move.astype(np.float32), jacobian, 1)
     return Step(
         start=point,
         end=np.clip(point + spread(move), parameters.low, parameters.high),
         halves=halves,
         samples=samples,
-        error=error((jacobian, remaining)),
-        own_error=error((jacobian, (residuals[0] - residuals[1]) / 2), ((jacobians[0] - jacobians[1]) / 2, remaining)),
+        error=np.max([error(groups, (jacobian, remaining)) for groups in objective.groupings], axis=0),
+        own_error=error(
+            objective.groupings[0],
+            (jacobian, (residuals[0] - residuals[1]) / 2),
+            ((jacobians[0] - jacobians[1]) / 2, remaining),
+        ),
+        correlation=correlation,
         flat=[spread(moved) for moved in flat],
     )
 

@@ -13,24 +13,85 @@ from scipy import ndimage, optimize
 
 from jaxrt.api.pictures import derivatives, pictures
 from jaxrt.assemble import Values
+from jaxrt.config.keys import Role, role
 from jaxrt.inverse.parameters import Parameters
+from jaxrt.inverse.registration import Registration, register
 from jaxrt.inverse.views import Observation
 
 BLOCK = 8
+COARSEST = 3.0  # pixels
+OUTLIER = 4.0  # a block with this many times the usual squared error gets half the weight
+REGIONS = 6  # across a photograph
+FEWEST_VIEWS = 3  # for their spread to say anything
 MOST_AT_ONCE = 2**22  # numbers, in the pictures that are rendered together
 
 
 class Objective:
     def __init__(self, observations: Sequence[Observation], parameters: Parameters, seed: int) -> None:
         self.observations, self.parameters = observations, parameters
-        self.target = self.pack([o.picture.linear for o in observations])
-        self.valid = self.pack([o.picture.valid for o in observations])
-        self._quantum = self._blur_valid(self.pack([o.picture.quantum for o in observations]) ** 2, 1)
-        self.root_weight = self.valid / np.sqrt(self._relative_variance(self._blur_valid(self.target, 2)))
-        self._random = np.random.default_rng(seed)
+        self.registrations: list[Registration | None] = [None] * len(observations)
+        self.random = np.random.default_rng(seed)
+        self.photographs = any(o.scene.assets.photo for o in observations)
+        self.aim()
+        self.groupings = self._groupings()
+
+    def aim(self) -> None:
+        """At the targets as they are now registered."""
+        placed = zip(self.observations, self.registrations, strict=True)
+        targets = [
+            found.undo(o.picture, o.usable.shape) if found else o.picture.sampled(o.usable.shape) for o, found in placed
+        ]
+        self.target = self.pack([picture.linear for picture in targets])
+        self.valid = self.pack([p.valid & o.usable[..., None] for p, o in zip(targets, self.observations, strict=True)])
+        self._quantum = self._blur_valid(self.pack([picture.quantum for picture in targets]) ** 2, 1)
+        self.relative_weight = self.valid / np.sqrt(self._relative_variance(self._blur_valid(self.target, 2)))
+        self.root_weight = self.relative_weight
+        self._cover = (
+            np.maximum(self.blur(self.valid[..., :1].astype(np.float32), COARSEST), 1e-6) if self.photographs else 1.0
+        )
+
+    def detail(self, packed: np.ndarray) -> np.ndarray:
+        """Between photographs only fine detail counts, since light and tone curves leave broad differences.
+
+        It is taken in grey unless a free value needs colour, which cameras store coarsely and lenses focus apart.
+        """
+        if not self.photographs:
+            return packed
+        if not any("chromatic" in key or role(key) is not Role.LENS for key in self.parameters.keys):
+            packed = channel_sum(packed)[..., None] / 3
+        valid = self.valid[..., :1]
+        return np.broadcast_to(packed - self.blur(packed * valid, COARSEST) / self._cover, self.valid.shape)
+
+    def _groupings(self) -> list[np.ndarray]:
+        """Ways to number the blocks so that errors may be shared within a number.
+
+        A photograph's errors, from its depth map and its lens, are alike over whole regions and whole views.
+        """
+        blocks = np.arange(len(self.target))
+        if not any(o.moves for o in self.observations):
+            return [blocks]
+        regions, views = [], []
+        for number, (rows, columns) in enumerate(self._grids()):
+            side = max(round(max(rows, columns) / REGIONS), 1)
+            y, x = np.mgrid[:rows, :columns] // side
+            regions.append(number * len(blocks) + (y * columns + x).ravel())
+            views.append(np.full(rows * columns, number))
+        chosen = [regions, views] if len(views) >= FEWEST_VIEWS else [regions]
+        return [blocks, *(np.unique(np.concatenate(labels), return_inverse=True)[1] for labels in chosen)]
+
+    def register(self, point: np.ndarray, samples: int) -> None:
+        """Lay each target whose place or brightness is unknown over its render at this point."""
+        loose = [o.moves or o.scene.layout.skeleton.camera.auto_exposure for o in self.observations]
+        if not any(loose):
+            return
+        for number in np.flatnonzero(loose):
+            view, earlier = self.observations[number], self.registrations[number]
+            [render] = pictures([self.values(view, point)], samples, self.new_seeds()[:1])
+            self.registrations[number] = register(view.picture, render, view.usable, view.moves, earlier)
+        self.aim()
 
     def new_seeds(self) -> list[np.uint32]:
-        return list(self._random.integers(2**32, size=2, dtype=np.uint32))
+        return list(self.random.integers(2**32, size=2, dtype=np.uint32))
 
     def renders(self, points: Sequence[np.ndarray], samples: int, seeds: Sequence[np.uint32]) -> Iterator[np.ndarray]:
         """For each point, two renders with half of the samples each."""
@@ -47,12 +108,12 @@ class Objective:
         chosen = [(p, x) for p, x, used in zip(self.parameters.items, point, active, strict=True) if used]
         keys = list(dict.fromkeys(p.key for p, _ in chosen))
         views = [derivatives(self.values(o, point), keys, samples, seed) for o in self.observations]
-        packed = {key: self.pack([view[key] for view in views]) * self.root_weight for key in keys}
+        packed = {key: self.detail(self.pack([view[key] for view in views])) * self.root_weight for key in keys}
         channels = {None: np.ones(3), **dict(enumerate(np.eye(3)))}
         return np.array([packed[p.key] * (p.slope(x) * channels[p.channel]).astype(np.float32) for p, x in chosen])
 
     def residuals(self, halves: np.ndarray) -> np.ndarray:
-        return (self.target - halves) * self.root_weight
+        return np.array([self.detail(self.target - half) for half in halves]) * self.root_weight
 
     def pixel_losses(self, halves: np.ndarray) -> np.ndarray:
         """They add up to the mean weighted squared error."""
@@ -65,7 +126,18 @@ class Objective:
         The variance is a sum of a few smooth terms: read noise, shot noise, relative error, Monte Carlo
         noise and quantisation. Only their sizes come from the residuals, since a weight that followed
         its own pixel's noise would bias the fit.
+
+        Between photographs the trouble is outliers instead, where the depth is wrong or something has
+        moved. There each block gets Cauchy's weight.
         """
+        if self.photographs:
+            a, b = (self.detail(self.target - half) * self.relative_weight for half in halves)
+            counts = self.valid.sum(axis=(1, 2))
+            energy = np.maximum(np.einsum("bpc,bpc->b", a, b), 0) / np.maximum(counts, 1)
+            noise = np.einsum("bpc,bpc->b", a - b, a - b) / np.maximum(2 * counts, 1)
+            scale = OUTLIER * np.median(energy[counts > 0]) + noise + 1e-12
+            self.root_weight = self.relative_weight / np.sqrt(1 + energy / scale)[:, None, None].astype(np.float32)
+            return
         level, squares = self.blur(halves.mean(0), 1), (self.target - halves.mean(0)) ** 2
         terms = np.array(
             [np.ones_like(level), level, level**2, self.blur((halves[0] - halves[1]) ** 2, 2), self._quantum]
@@ -83,21 +155,33 @@ class Objective:
         self.root_weight = self.valid / np.sqrt(variance)
 
     def pack(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        depth = images[0].shape[2]
+
         def blocks(image: np.ndarray) -> np.ndarray:
             if any(padding := (-image.shape[0] % BLOCK, -image.shape[1] % BLOCK)):
                 image = np.pad(image, [(0, padding[0]), (0, padding[1]), (0, 0)])
-            return image.reshape(-1, BLOCK, image.shape[1] // BLOCK, BLOCK * 3).swapaxes(1, 2).reshape(-1, BLOCK**2, 3)
+            return (
+                image.reshape(-1, BLOCK, image.shape[1] // BLOCK, BLOCK * depth)
+                .swapaxes(1, 2)
+                .reshape(-1, BLOCK**2, depth)
+            )
 
         return np.concatenate([blocks(image) for image in images])
 
     def unpack(self, packed: np.ndarray) -> list[np.ndarray]:
-        sizes = [o.picture.linear.shape[:2] for o in self.observations]
-        grids = [(-(-height // BLOCK), -(-width // BLOCK)) for height, width in sizes]
+        sizes = [o.usable.shape for o in self.observations]
+        grids = self._grids()
         parts = np.split(packed, list(accumulate(rows * columns for rows, columns in grids[:-1])))
         return [
-            part.reshape(rows, columns, BLOCK, BLOCK * 3).swapaxes(1, 2).reshape(rows * BLOCK, -1, 3)[:height, :width]
+            part.reshape(rows, columns, BLOCK, -1)
+            .swapaxes(1, 2)
+            .reshape(rows * BLOCK, columns * BLOCK, -1)[:height, :width]
             for part, (rows, columns), (height, width) in zip(parts, grids, sizes, strict=True)
         ]
+
+    def _grids(self) -> list[tuple[int, int]]:
+        """Each view's rows and columns of blocks."""
+        return [(-(-len(o.usable) // BLOCK), -(-o.usable.shape[1] // BLOCK)) for o in self.observations]
 
     def blur(self, packed: np.ndarray, sigma: float) -> np.ndarray:
         return self.pack(
@@ -112,7 +196,7 @@ class Objective:
         return level**2 + (0.3 * float(abs(self.target[self.valid]).mean()) or 1.0) ** 2
 
     def values(self, observation: Observation, point: np.ndarray) -> Values:
-        return observation.scene.values.changed({key: np.array(v) for key, v in self.parameters.values(point).items()})
+        return observation.values.changed({key: np.array(v) for key, v in self.parameters.values(point).items()})
 
 
 def channel_sum(array: np.ndarray) -> np.ndarray:

@@ -9,20 +9,32 @@ import numpy as np
 
 from jaxrt.assemble import Values
 from jaxrt.assemble.camera import Optics
-from jaxrt.config.keys import DIFFERENTIABLE, Role, role
+from jaxrt.config.keys import APERTURES, DIFFERENTIABLE, FADES, FOCUS, ROTATION, VIEWS, Role, role
 from jaxrt.config.model import BRIGHTEST, LARGEST
 from jaxrt.errors import Fault, InputError, suggestion
+from jaxrt.io.lens_tables import WIDEST
 
-FOCUS = "camera.focus_distance"
-APERTURES = ("camera.aperture", "camera.f_number")
 LOG_RANGE = (1e-6, 1e6)  # a pinhole, and any real lens, lies within this
+# The other lens values, by the end of their keys: the change that counts as 100%, and the range.
+_LINEAR = {
+    "k1": (0.3, -5, 5),
+    **dict.fromkeys(("k2", "k3", "k4", "k5", "k6"), (1.0, -100, 100)),
+    **dict.fromkeys(("p1", "p2"), (0.05, -1, 1)),
+    **dict.fromkeys(("tilt", "swing"), (4.0, -45, 45)),
+    "lateral": (0.02, -0.2, 0.2),
+    "longitudinal": (0.3, -100, 100),
+    "vignetting": (1.0, 0, 1),
+    "cats_eye": (1.0, 0, 2),
+    "exposure_compensation": (2.0, -40, 40),
+    "blade_rotation": (45.0, -LARGEST, LARGEST),
+}
 
 
 @dataclass(frozen=True)
 class Parameter:
     """One number: a lens value, or one channel of a colour.
 
-    Its coordinate is 1 / focus, the logarithm of another lens value, or a colour as it is.
+    Its coordinate is 1 / focus, the logarithm of a size or a speed, or else the value as it is.
     """
 
     key: str
@@ -32,7 +44,7 @@ class Parameter:
 
     @property
     def logarithmic(self) -> bool:
-        return self.channel is None and self.key != FOCUS
+        return self.key in (*APERTURES, *VIEWS, "camera.iso")
 
     def coordinate(self, value: float) -> float:
         value = min(max(value, self.bounds[0]), self.bounds[1])
@@ -47,7 +59,9 @@ class Parameter:
 
     def unit(self, coordinate: float) -> float:
         """The change in the coordinate that counts as 100%."""
-        return 1.0 if self.logarithmic else max(coordinate, self.typical)
+        if self.channel is None and self.key != FOCUS:
+            return 1.0 if self.logarithmic else self.typical
+        return max(coordinate, self.typical)
 
 
 class Parameters:
@@ -63,14 +77,22 @@ class Parameters:
             low, high = _domain(values, key, vergence)
             wanted = bounds.get(key, (low, high))
             limits = max(low, wanted[0]), min(high, wanted[1])
+            if key in APERTURES and values.spec.photo and values.spec.photo.f_number:  # past this it adds no blur
+                limits = limits[0], min(limits[1], 0.98 * float(values.one(values.spec.photo.f_number)))
             if not limits[0] < limits[1]:
                 raise InputError(Fault(f"leaves no room within {low:g} to {high:g}", f"bounds.{key}"))
             typical = vergence / 3 if key == FOCUS else 0.3 if role(key) is Role.COLOR else (given.max() or 1) / 10
+            if role(key) is Role.LENS and (linear := _LINEAR.get(key.rpartition(".")[2])):
+                typical = 180 / blades if key == ROTATION and (blades := values.spec.camera.blades) else linear[0]
             for channel in range(3) if given.ndim else [None]:
                 self.items.append(Parameter(key, channel, limits, float(typical)))
                 start.append(self.items[-1].coordinate(float(given if channel is None else given[channel])))
         self.start = np.array(start)
         self.low, self.high = np.sort([[p.coordinate(end) for end in p.bounds] for p in self.items]).T
+
+        # With physical exposure, the brightness alone gives the f-number.
+        brightening = [key for key in self.keys if role(key) is not Role.LENS or key in FADES]
+        self.metered = bool(getattr(values.spec.camera, "iso", None)) and not brightening
 
     def index(self, *keys: str) -> int | None:
         return next((i for i, p in enumerate(self.items) if p.key in keys), None)
@@ -104,10 +126,14 @@ def check_free(values: Values, free: Sequence[str], bounds: Mapping[str, Any]) -
 
 
 def _domain(values: Values, key: str, vergence: float) -> tuple[float, float]:
+    optics, table = Optics(values), values.assets.lens
     if key == FOCUS:
-        focal_length = values.layout.slots.get("camera.focal_length_mm")
-        nearest = 1.05 * float(values.one(focal_length)) / 1000 if focal_length else 1e-3 / vergence
-        return nearest, 1e6 / vergence
+        nearest = 1.05 * (table.closest_focus if table else float(optics.focal_length or 0))
+        return max(nearest, 1e-3 / vergence), 1e6 / vergence
+    if table and key in APERTURES:
+        return WIDEST * table.f_number, 1000.0
     if role(key) is Role.LENS:
-        return LOG_RANGE[0], 179.0 if key == "camera.vfov" else LOG_RANGE[1]
+        return _LINEAR.get(key.rpartition(".")[2], (0, LOG_RANGE[0], 179.0 if key == "camera.vfov" else LOG_RANGE[1]))[
+            1:
+        ]
     return 0.0, 1.0 if role(key) is Role.COLOR else BRIGHTEST

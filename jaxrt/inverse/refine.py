@@ -1,7 +1,8 @@
 """Follows each valley down, with more samples as it closes in, until one is left and is known well enough."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +31,23 @@ class Outcome:
     converged: bool
 
 
+@dataclass
+class Progress:
+    descents: list[Descent]
+    samples: int
+    landscape: list[dict[str, Any]]  # from the search
+    taken: int = 0  # steps at this sample count
+
+
 def refine(
-    objective: Objective, starts: Sequence[np.ndarray], samples: int, most_samples: int, report: Callable[[Step], None]
+    objective: Objective, state: Progress, most_samples: int, report: Callable[[Step], None], keep: Callable[[], None]
 ) -> Outcome:
-    descents, taken = [Descent([start]) for start in starts], 0
+    """`keep` is called whenever `state` is a place to go on from."""
     while True:
-        seeds, taken = objective.new_seeds(), taken + 1
+        keep()
+        descents, samples, taken, seeds = state.descents, state.samples, state.taken + 1, objective.new_seeds()
         steps = [newton_step(objective, descent.points[-1], samples, seeds) for descent in descents]
+        steps = [_damped(objective, step, descent) for step, descent in zip(steps, descents, strict=True)]
         losses = [objective.pixel_losses(step.halves) for step in steps]
         for descent, step, loss in zip(descents, steps, losses, strict=True):
             descent.points.append(step.end)
@@ -64,6 +75,17 @@ def refine(
             objective.reweight(step.halves)
             if not enough:
                 samples, taken = min(4 * samples, most_samples), 0
+        state.descents, state.samples, state.taken = descents, samples, taken
+
+
+def _damped(objective: Objective, step: Step, descent: Descent) -> Step:
+    """Where the model is only roughly right, full steps overshoot by turns: go to where the last two point."""
+    if len(descent.points) < 2 or _settled(objective, step, 0.0):
+        return step
+    units = objective.parameters.units(step.start)
+    last, new = (step.start - descent.points[-2]) / units, (step.end - step.start) / units
+    reversal = min(-float(last @ new) / max(float(last @ last), 1e-30), 1.0)
+    return replace(step, end=step.start + (step.end - step.start) / (1 + reversal)) if reversal > 0 else step
 
 
 def _close(objective: Objective, step: Step, point: np.ndarray, fraction: float) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxrt.inverse.parameters import APERTURES, FOCUS
+from jaxrt.config.keys import APERTURES, FOCUS
 from jaxrt.inverse.result import Comparison, FitResult
 from jaxrt.io.files import atomic
 from jaxrt.io.tone import to_display

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxrt.config.keys import APERTURES, FOCUS
 from jaxrt.inverse.parameters import Parameters
 from jaxrt.inverse.refine import Outcome
 
 FORMAT = 1
+MOST_UNEXPLAINED = 0.5
+TIED = 0.9
 VAGUEST = 0.2  # a standard error, in a parameter's unit, past which its value says nothing
 
 
@@ -34,6 +37,12 @@ class FitResult:
     history: list[dict[str, Any]] = field(repr=False)  # values, samples and loss at each step of the winning descent
     landscape: list[dict[str, Any]] = field(repr=False)  # values and loss at each point of the global search
     views: list[Comparison] = field(repr=False)
+    alignments: list[dict[str, Any] | None] = field(repr=False)  # each view's shift, gain, falloff and offset
+    unexplained_blur: float | None = field(repr=False)  # for photographs: see `misfit.unexplained_blur`
+
+    @property
+    def poor_fit(self) -> bool:
+        return (self.unexplained_blur or 0) > MOST_UNEXPLAINED
 
     @property
     def identifiable(self) -> bool:
@@ -41,7 +50,17 @@ class FitResult:
 
     def to_json(self) -> dict[str, Any]:
         """The contents of result.json. JSON has no infinity, so that is null."""
-        names = ("values", "stderr", "identifiable", "reasons", "notes", "history")
+        names = (
+            "values",
+            "stderr",
+            "identifiable",
+            "reasons",
+            "notes",
+            "poor_fit",
+            "unexplained_blur",
+            "alignments",
+            "history",
+        )
         return {"format": FORMAT} | {name: _finite(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
@@ -49,9 +68,11 @@ class FitResult:
         return "\n".join([*lines, *(f"not identifiable: {reason}" for reason in self.reasons), *self.notes])
 
 
-def verdict(parameters: Parameters, outcome: Outcome) -> tuple[np.ndarray, list[str], list[str]]:
+def verdict(
+    parameters: Parameters, outcome: Outcome, unexplained: float | None
+) -> tuple[np.ndarray, list[str], list[str]]:
     """Each coordinate's standard error; the reasons to distrust the answer; and other notes."""
-    step, reasons = outcome.step, []
+    step, reasons, notes = outcome.step, [], []
 
     def named(chosen: np.ndarray) -> list[str]:
         return list(dict.fromkeys(p.key for p, moved in zip(parameters.items, chosen, strict=True) if moved))
@@ -73,10 +94,19 @@ def verdict(parameters: Parameters, outcome: Outcome) -> tuple[np.ndarray, list[
         for rival in outcome.rivals:
             other = ", ".join(f"{key} = {_shown(value, 4)}" for key, value in parameters.values(rival).items())
             reasons.append(f"another answer fits as well: {other}")
+    if unexplained and unexplained > MOST_UNEXPLAINED:
+        reasons.append(
+            f"a poor fit: {min(unexplained, 1):.0%} of the blur's variation is not explained; check that each depth map belongs to its picture"
+        )
     if not outcome.converged:
         reasons.append("the steps did not settle; the scene may not match the picture")
+    # The coordinate is 1 / focus, so the values correlate with the other sign.
+    focus, aperture = parameters.index(FOCUS), parameters.index(*APERTURES)
+    if focus is not None and aperture is not None and not step.flat and abs(step.correlation[focus, aperture]) > TIED:
+        tie = f"{' and '.join(parameters.items[i].key for i in (focus, aperture))} correlate at {-step.correlation[focus, aperture]:+.2f}"
+        notes.append(f"{tie}: the detail lies on one side of the focus, so an error in one is made up by the other")
     at_bound = (step.end <= parameters.low) | (step.end >= parameters.high)
-    return errors, reasons, [f"{key} ended at a bound" for key in named(at_bound)]
+    return errors, reasons, notes + [f"{key} ended at a bound" for key in named(at_bound)]
 
 
 def _shown(value: Any, digits: int) -> str:

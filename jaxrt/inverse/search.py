@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxrt.assemble.camera import Optics
+from jaxrt.config.keys import APERTURES, FOCUS
 from jaxrt.inverse.objective import Objective
-from jaxrt.inverse.parameters import APERTURES, FOCUS
 
 MOST_VALLEYS = 3
 RUNGS = 5
@@ -36,10 +36,10 @@ class Landscape:
 def search(objective: Objective, point: np.ndarray, vergences: np.ndarray, samples: int) -> Landscape:
     """`vergences` are 1 / depth for what the camera sees. `point` gives all but the focus and aperture."""
     parameters = objective.parameters
-    focus, aperture = parameters.index(FOCUS), parameters.index(*APERTURES)
+    focus, aperture = parameters.index(FOCUS), None if parameters.metered else parameters.index(*APERTURES)
     focuses = [None]
     if focus is not None:
-        near, count = np.quantile(vergences, 0.99), 9 if aperture is not None else 25
+        near, count = np.quantile(vergences, 0.99), 25 if aperture is None else 15 if objective.photographs else 9
         spaced = [*np.linspace(0, 1.3 * near, count), 2 * near, 4 * near]
         focuses = _thinned(
             np.clip(
@@ -50,6 +50,8 @@ def search(objective: Objective, point: np.ndarray, vergences: np.ndarray, sampl
         )
     side = min(objective.observations[0].scene.film.size)
     blurs = [None] if aperture is None else np.geomspace(1, max(side / 5, 4), RUNGS + (side > 300))
+    if objective.photographs and aperture is not None:  # their blur is slight, and only a close guess beats none
+        blurs = np.geomspace(0.7, max(side / 20, 4), RUNGS + 2)
     points = np.array(
         [[lens_point(objective, point, vergences, vergence, blur) for blur in blurs] for vergence in focuses]
     )
@@ -62,14 +64,16 @@ def lens_point(
 ) -> np.ndarray:
     """`point` with this focus and, for a typical blur of this many pixels, its aperture; where those are free."""
     parameters, point = objective.parameters, point.copy()
-    focus, aperture = parameters.index(FOCUS), parameters.index(*APERTURES)
+    focus, aperture = parameters.index(FOCUS), None if parameters.metered else parameters.index(*APERTURES)
     if focus is not None and vergence is not None:
         point[focus] = np.clip(vergence, parameters.low[focus], parameters.high[focus])
     if aperture is not None and blur is not None:
         point[aperture] = 0.0
-        lens = Optics(objective.values(objective.observations[0], point))
+        lens = Optics(values := objective.values(objective.observations[0], point))
         defocus = max(np.sqrt(np.mean((vergences - lens.vergence) ** 2)), 0.05 * vergences.mean())
-        widening = np.log(blur * lens.pitch / (lens.diameter * defocus))
+        photo = values.spec.photo
+        own = lens.focal_length / values.one(photo.f_number) if photo and photo.f_number else 0.0
+        widening = np.log(np.hypot(blur * lens.pitch / defocus, own) / lens.diameter)
         point[aperture] = -widening if parameters.items[aperture].key == "camera.f_number" else widening
     return np.clip(point, parameters.low, parameters.high)
 
@@ -90,4 +94,6 @@ def _floor(points: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, float]:
         return points[best], losses[best]
     before, at, after = losses[best - 1 : best + 2]
     shift = (before - after) / (2 * (before - 2 * at + after))
-    return points[best] + shift * (points[best + 1] - points[best - 1]) / 2, at - shift * (before - after) / 4
+    return points[best] + abs(shift) * (points[best + (1 if shift > 0 else -1)] - points[best]), at - shift * (
+        before - after
+    ) / 4

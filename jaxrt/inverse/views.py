@@ -1,8 +1,10 @@
 """The pictures to fit, each with the scene that should reproduce it."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,14 @@ import numpy as np
 from scipy import ndimage
 
 from jaxrt.api.scene import Scene
+from jaxrt.assemble import Values
+from jaxrt.camera.filters import GaussianFilter
+from jaxrt.config.fit_file import FitOptions
 from jaxrt.errors import Fault, InputError
-from jaxrt.io.reading import Coded, read_picture
+from jaxrt.io.reading import Coded, read_exif, read_picture
+
+LARGEST_FILM = 640  # pixels across, at which a photograph is fitted
+BORDER = 0.015  # of the longer side
 
 
 @dataclass(frozen=True)
@@ -34,18 +42,43 @@ class Picture:
     valid: np.ndarray
     quantum: np.ndarray
 
+    def sampled(self, shape: tuple[int, ...], moved: Any = None) -> "Picture":
+        """At the pixels of a film of this shape, each `moved` down and right by some of its own."""
+        if shape == self.linear.shape[:2] and moved is None:
+            return self
+        grid = np.mgrid[: shape[0], : shape[1]] + (0 if moved is None else moved)
+        places = (grid + 0.5) * np.divide(self.linear.shape[:2], shape)[:, None, None] - 0.5
+        # A spline of high order, since a blur from resampling would pass for the lens's.
+        linear = [ndimage.map_coordinates(c, places, order=5, mode="mirror", prefilter=False) for c in self._splines]
+        nearest = tuple(
+            np.clip(np.rint(p), 0, side - 1).astype(int) for p, side in zip(places, self.linear.shape, strict=False)
+        )
+        inside = (abs(places - nearest) <= 0.5).all(axis=0)[..., None]
+        return Picture(np.stack(linear, axis=2), self.valid[nearest] & inside, self.quantum[nearest])
+
+    @cached_property
+    def _splines(self) -> list[np.ndarray]:
+        return [ndimage.spline_filter(c, 5, np.float32, "mirror") for c in self.linear.transpose(2, 0, 1)]
+
 
 @dataclass(frozen=True)
 class Observation:
     scene: Scene
-    picture: Picture
+    picture: Picture  # it may have more pixels than the film
+    usable: np.ndarray  # (height, width): where the scene itself can be trusted
+    moves: bool  # whether the target's place and brightness are unknown
+
+    @cached_property
+    def values(self) -> Values:
+        return self.scene.values
 
 
-def observe(scene: Scene, view: View, free: Sequence[str], name: str) -> Observation:
+def observe(scene: Scene, view: View, options: FitOptions, name: str) -> Observation:
     """`name` stands for the view in messages. The film takes the target's size, if their shapes are alike."""
-    if shared := [key for key in free if key in view.set]:
+    if shared := [key for key in options.free if key in view.set]:
         raise InputError(Fault(f"{shared[0]} is free, so all views share it and none can set it", f"{name}.set"))
-    picture, scene = _picture(view.target, f"{name}.target"), scene.replace(view.set)
+    picture = _picture(view.target, f"{name}.target")
+    scene = _with_exif(scene, view.target).with_keys(dict.fromkeys(options.free, ()))
     (height, width, _), (film_width, film_height) = picture.pixels.shape, scene.film.size
     if abs(width * film_height - height * film_width) > max(width, height, film_width, film_height):
         cause = f"is {width} × {height} pixels, which is not the shape of the film, {film_width} × {film_height}"
@@ -62,8 +95,56 @@ def observe(scene: Scene, view: View, free: Sequence[str], name: str) -> Observa
         valid &= mask > mask.max() / 4
     if not valid.any():
         raise InputError(Fault("every pixel is clipped or masked", f"{name}.target"))
-    sized = scene.replace({"film.width": width, "film.height": height, "film.scale": None})
-    return Observation(sized, Picture(picture.linear(), valid, picture.quantum()))
+    target, film = Picture(picture.linear(), valid, picture.quantum()), {"film.width": width, "film.height": height}
+    if photo := scene.assets.photo:
+        target, film = _reduced(target, photo.size[0])
+    sized = scene.replace(film | {"film.scale": None})
+    if not (usable := _usable(sized)).any():
+        raise InputError(Fault("its depth map has no pixel that can be trusted", name))
+    return Observation(sized, target, usable, moves=bool(photo) if options.align is None else options.align)
+
+
+def _reduced(target: Picture, source_width: int) -> tuple[Picture, dict[str, Any]]:
+    """A smaller film, and the target with just the blur that a render to that film has of its own.
+
+    Two photographs differ at the pixel's scale by noise, aliasing and compression. Blur in the render
+    would smooth its share of that away, and so be favoured.
+    """
+    height, width, _ = target.linear.shape
+    factor = max(2.0, max(width, height) / LARGEST_FILM)
+    film = {
+        "film.width": max(round(width / factor), 1),
+        "film.height": max(round(height / factor), 1),
+        "film.filter": "gaussian",
+    }
+    lookup = (width / source_width) ** 2 / 6  # the variance of the bilinear lookup in the source
+    sigmas = [
+        math.sqrt((GaussianFilter.sigma * side / film[key]) ** 2 + lookup)
+        for side, key in ((height, "film.height"), (width, "film.width"))
+    ]
+    linear = ndimage.gaussian_filter(target.linear, (*sigmas, 0), mode="nearest")
+    valid = ndimage.minimum_filter(target.valid, (*(2 * round(sigma) + 1 for sigma in sigmas), 5))
+    return Picture(linear, valid, target.quantum), film
+
+
+def _with_exif(scene: Scene, target: Any) -> Scene:
+    """An f-number that the scene took from its own photograph gives way to the target's."""
+    found = (
+        read_exif(Path(target).expanduser()) if _is_path(target) and "camera.f_number" in scene.layout.derived else None
+    )
+    return scene.replace({"camera.f_number": found[1]["f_number"]}) if found and "f_number" in found[1] else scene
+
+
+def _usable(scene: Scene) -> np.ndarray:
+    """A photograph's trusted pixels, less a border into which light from outside its frame is blurred."""
+    photo, (width, height) = scene.assets.photo, scene.film.size
+    if photo is None:
+        return np.ones((height, width), bool)
+    trusted = ndimage.zoom(
+        photo.trusted, (height / photo.size[1], width / photo.size[0]), order=0, mode="nearest", grid_mode=True
+    )
+    border = math.ceil(BORDER * max(width, height))
+    return np.pad(trusted[border:-border, border:-border], border) if min(width, height) > 2 * border else trusted
 
 
 def _is_path(source: Any) -> bool:

@@ -43,10 +43,10 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` only once it is whole and on the disk."""
+def atomic(path: Path, scratch: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that replaces `path` only once it is whole and on the disk. Until then it lies beside it, or in `scratch`."""
     path = path.resolve()  # write through a link, not over it
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = (scratch or path.parent) / f".{uuid.uuid4().hex}.partial"
     try:
         with partial.open("xb") as file:
             yield file

@@ -13,6 +13,7 @@ from jaxrt.errors import Fault, InputError
 from jaxrt.io.files import reading
 
 MOST_SURFACES = 64
+WIDEST = 0.95  # a lens's name rounds its f-number: an "f/2" may be f/2.1
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,24 @@ class LensTable:
         return self.focal_length * self.pupil_scale / self.diameter[self.stop]
 
     @property
+    def pupil_depth(self) -> float:
+        """From the front vertex back to the entrance pupil."""
+        return float(self._matrices[self.stop][0, 1] / self._matrices[self.stop][0, 0])
+
+    @property
+    def front_focus(self) -> float:
+        return float(self._matrices[-1][1, 1]) * self.focal_length
+
+    @property
     def closest_focus(self) -> float:
-        """The front focal point, or the front vertex if that lies within the lens."""
-        return max(float(self._matrices[-1][1, 1]) * self.focal_length, 0.0)
+        return max(self.front_focus, 0.0)
+
+    def refusal(self, f_number: float) -> str | None:
+        return (
+            f"this lens opens only to f/{self.f_number:.3g}, not f/{f_number:g}"
+            if f_number < WIDEST * self.f_number
+            else None
+        )
 
     def back_focus(self, vergence: Any) -> Any:
         """From the rear vertex to the image of what is 1 / `vergence` before the front one."""
@@ -71,8 +87,7 @@ class LensTable:
 
     def image_scale(self, vergence: Any) -> Any:
         """The height on the sensor for each unit of slope, of a ray through the stop's centre."""
-        (a, b), _ = self._matrices[self.stop]
-        height, slope = (self._matrices[-1] @ [-b / a, 1]).tolist()
+        height, slope = (self._matrices[-1] @ [-self.pupil_depth, 1]).tolist()
         return abs(height + slope * self.back_focus(vergence))
 
 

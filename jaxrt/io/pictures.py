@@ -2,67 +2,87 @@
 
 import io
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrt.errors import Fault, InputError, suggestion
 from jaxrt.io.files import atomic, check_writable
+from jaxrt.io.layers import channels, viewable
 from jaxrt.io.tone import CURVES, to_display
 
 TONE_RECORD = "jaxrt:tonemap"
+SUFFIXES = (".png", ".jpg", ".jpeg", ".exr", ".npy")
 
 
 def check_output(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(Fault(f"a picture's name must end in one of {', '.join(_WRITERS)}", file=str(path)))
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(Fault(f"a picture's name must end in one of {', '.join(SUFFIXES)}", file=str(path)))
     check_writable(path)
 
 
-def save(image: ArrayLike, path: str | os.PathLike[str], tonemap: str = "aces") -> None:
-    """Write a linear (height, width, 3) picture, in the format that the name's ending gives."""
-    # OpenEXR silently garbles an array that is not contiguous.
-    pixels, path = np.ascontiguousarray(image, np.float32), Path(path).expanduser()
+def save(
+    image: ArrayLike, path: str | os.PathLike[str], tonemap: str = "aces", layers: Mapping[str, ArrayLike] | None = None
+) -> None:
+    """Write a linear (height, width, 3) picture, in the format that the name's ending gives.
+
+    An EXR holds the `layers` as channels. Beside any other `NAME.png`, each gets a file like `NAME.depth.png`.
+    """
+    pixels, path = np.asarray(image, np.float32), Path(path).expanduser()
     if pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise InputError(Fault(f"a picture has the shape (height, width, 3), not {pixels.shape}", file=str(path)))
     if tonemap not in CURVES:
         raise InputError(Fault(f"unknown tone curve {tonemap!r}{suggestion(tonemap, CURVES)}", "tonemap"))
+    arrays = {name: np.asarray(layer) for name, layer in (layers or {}).items()}
+    for name, layer in arrays.items():
+        if not name.isidentifier() or layer.shape not in (pixels.shape, pixels.shape[:2]):
+            raise InputError(Fault("a layer has a plain name, and the picture's size with one channel or three", name))
     check_output(path)
-    with atomic(path) as file:
-        _WRITERS[path.suffix.lower()](file, pixels, tonemap)
+    for ending, data in encode(pixels, path.suffix, tonemap, arrays).items():
+        with atomic(path.with_suffix(ending)) as file:
+            file.write(data)
 
 
-def _eight_bit(pixels: np.ndarray, tonemap: str) -> np.ndarray:
-    return np.rint(to_display(pixels, tonemap) * 255).astype(np.uint8)
+def encode(pixels: np.ndarray, suffix: str, tonemap: str, layers: Mapping[str, np.ndarray]) -> dict[str, bytes]:
+    """Each file's contents, by the ending of its name."""
+    kind = suffix.lower()
+    if kind == ".exr":
+        return {suffix: _exr(pixels, layers)}
+    if kind == ".npy":
+        return {suffix: _npy(pixels)} | {f".{name}{suffix}": _npy(layer) for name, layer in layers.items()}
+    views = {
+        f".{name}{suffix}": _display(viewable(name, layer, tonemap), kind, "none") for name, layer in layers.items()
+    }
+    return {suffix: _display(to_display(pixels, tonemap), kind, tonemap)} | views
 
 
-def _write_png(file: BinaryIO, pixels: np.ndarray, tonemap: str) -> None:
+def _display(values: np.ndarray, kind: str, tonemap: str) -> bytes:
     from PIL import Image, PngImagePlugin
 
-    record = PngImagePlugin.PngInfo()
-    record.add_text(TONE_RECORD, tonemap)
-    Image.fromarray(_eight_bit(pixels, tonemap)).save(file, "PNG", pnginfo=record, compress_level=3)
+    picture, buffer = Image.fromarray(np.rint(values * 255).astype(np.uint8)), io.BytesIO()
+    if kind == ".png":
+        record = PngImagePlugin.PngInfo()
+        record.add_text(TONE_RECORD, tonemap)
+        picture.save(buffer, "PNG", pnginfo=record, compress_level=3)
+    else:
+        picture.save(buffer, "JPEG", quality=95, subsampling=0, comment=f"{TONE_RECORD}={tonemap}")
+    return buffer.getvalue()
 
 
-def _write_jpeg(file: BinaryIO, pixels: np.ndarray, tonemap: str) -> None:
-    from PIL import Image
-
-    picture = Image.fromarray(_eight_bit(pixels, tonemap))
-    picture.save(file, "JPEG", quality=95, subsampling=0, comment=f"{TONE_RECORD}={tonemap}")
-
-
-def _write_exr(file: BinaryIO, pixels: np.ndarray, tonemap: str) -> None:
+def _exr(pixels: np.ndarray, layers: Mapping[str, np.ndarray]) -> bytes:
     import OpenEXR
 
+    # OpenEXR silently garbles an array that is not contiguous.
+    planes, buffer = {"RGB": np.ascontiguousarray(pixels)}, io.BytesIO()
+    for name, layer in layers.items():
+        planes |= channels(name, layer)
+    OpenEXR.File({"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}, planes).write(buffer)
+    return buffer.getvalue()
+
+
+def _npy(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
-    OpenEXR.File({"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}, {"RGB": pixels}).write(buffer)
-    file.write(buffer.getbuffer())
-
-
-def _write_npy(file: BinaryIO, pixels: np.ndarray, tonemap: str) -> None:
-    np.save(file, pixels)
-
-
-_WRITERS = {".png": _write_png, ".jpg": _write_jpeg, ".jpeg": _write_jpeg, ".exr": _write_exr, ".npy": _write_npy}
+    np.save(buffer, np.ascontiguousarray(array))
+    return buffer.getvalue()

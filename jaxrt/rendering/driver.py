@@ -13,26 +13,29 @@ from jax.custom_batching import sequential_vmap
 from jaxrt.core.record import is_traced
 from jaxrt.rendering.photon_pass import SAMPLES_PER_PASS, photon_pass
 from jaxrt.rendering.plan import MOST_JOB_SAMPLES, Plan, Shot
-from jaxrt.rendering.threads import Progress, on_threads
+from jaxrt.rendering.threads import Order, fulfil
 from jaxrt.rendering.wavefront import Job, trace
 
 
-def expose(shots: Sequence[Shot], plan: Plan, progress: Progress | None = None) -> list[Any]:
+def is_concrete(tree: Any) -> bool:
+    # Inside a caller's `jit` even this comes back as a tracer, though all the arguments be concrete.
+    return not is_traced((jax.device_put(np.int32(0)), tree))
+
+
+def expose(shots: Sequence[Shot], plan: Plan) -> list[Any]:
     """Each shot's mean in each pixel, (height, width, 3): tracers under a transformation, or else NumPy arrays.
 
     The shots must have the same structure, and so share one compilation.
     """
-    # Inside a caller's `jit` even this comes back as a tracer, though all the arguments be concrete.
-    probe = jax.device_put(np.int32(0))
-    if not is_traced((probe, shots)):
-        return on_threads(shots, plan, probe.device, progress)
+    if is_concrete(shots):
+        return [order.picture() for order in fulfil(Order(shot, plan) for shot in shots)]
     differences = jax.tree.map(lambda *same: None if all(x is same[0] for x in same) else jnp.stack(same), *shots)
     return list(_in_program(shots[0], differences, len(shots), plan))
 
 
 @partial(jax.jit, static_argnames=("count", "plan"))
 def _in_program(first: Shot, differences: Any, count: int, plan: Plan) -> Array:
-    tiles = plan.tiles(threads=1)
+    tiles = plan.tiles(ways=1)
 
     # Batching the loop instead would multiply its width, and keep every picture waiting for the slowest.
     @sequential_vmap

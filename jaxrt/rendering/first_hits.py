@@ -14,7 +14,8 @@ from jaxrt.core.fusion import fused
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ZERO, Pair, Ray, Vec
 from jaxrt.geometry.aggregate import Aggregate
-from jaxrt.rendering.plan import CPU_LANES, MOST_LANES
+from jaxrt.rendering.devices import lane_budget
+from jaxrt.rendering.plan import CPU_LANES
 from jaxrt.scene.world import World
 
 
@@ -58,7 +59,7 @@ def distances(geometry: Aggregate, rays: Ray) -> Array:
 
 def _in_batches(function: Callable[[Any], Any], arguments: Any) -> Any:
     count = jax.tree.leaves(arguments)[0].size
-    lanes = min(count, CPU_LANES if on_cpu() else MOST_LANES)
+    lanes = min(count, CPU_LANES if on_cpu() else lane_budget())
     batches = jax.tree.map(lambda x: jnp.pad(x, (0, -count % lanes), "edge").reshape(-1, lanes), arguments)
     results = lax.map(one_kernel(jax.vmap(fused(function))), batches)
     return jax.tree.map(lambda x: x.ravel()[:count], results)

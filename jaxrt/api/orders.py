@@ -1,0 +1,55 @@
+"""A concrete scene's render as an order for the driver: when it stops, and how it is kept across a crash."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jaxrt.api.pictures import plan_for
+from jaxrt.assemble import Values, build_camera, build_world
+from jaxrt.io.checkpoints import Checkpoint
+from jaxrt.rendering.film import Film
+from jaxrt.rendering.plan import Shot
+from jaxrt.rendering.threads import Order
+from jaxrt.rendering.wavefront import Setup
+
+CHECKPOINT_SECONDS = 10.0
+
+
+def place_order(
+    values: Values, samples: Any, seed: Any, checkpoint: Checkpoint | None, among_many: bool = False
+) -> Order:
+    settings = values.spec.render
+    time_limit, noise_level = values.optional(settings.time_limit, np.inf), values.optional(settings.noise_level, 0.0)
+    stored = checkpoint and checkpoint.read()
+    film = Film(**stored) if stored and stored["samples"] <= samples else Film(squares=0.0 if noise_level else None)
+    save = _throttled(lambda film: keep(film, checkpoint))
+
+    def enough(film: Film) -> bool:
+        if film.seconds >= time_limit or (noise_level and film.noise() <= noise_level):
+            return True
+        save(film)
+        return False
+
+    shot = Shot(Setup(build_world(values), build_camera(values)), seed, samples)
+    return Order(
+        shot, plan_for(values, among_many), film, enough, short_passes=bool(settings.time_limit or noise_level)
+    )
+
+
+def keep(film: Film, checkpoint: Checkpoint | None) -> None:
+    if checkpoint and film.samples:
+        checkpoint.write(vars(film))
+
+
+def _throttled(save: Callable[[Film], None]) -> Callable[[Film], None]:
+    due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def save_if_due(film: Film) -> None:
+        nonlocal due
+        if (start := time.monotonic()) >= due:
+            save(film)
+            due = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - start))
+
+    return save_if_due

@@ -1,0 +1,1 @@
+"""`jaxrt lens`: the numbers and the plots of a lens, apart from any scene."""

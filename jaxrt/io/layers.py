@@ -1,0 +1,26 @@
+"""Layers as EXR channels, and as pictures to look at."""
+
+import numpy as np
+
+from jaxrt.io.tone import to_display
+
+
+def channels(name: str, layer: np.ndarray) -> dict[str, np.ndarray]:
+    if layer.ndim == 2:
+        return {name: np.ascontiguousarray(layer, np.float32)}
+    letters = "XYZ" if name == "normal" else "RGB"
+    return {f"{name}.{letter}": np.ascontiguousarray(layer[..., i], np.float32) for i, letter in enumerate(letters)}
+
+
+def viewable(name: str, layer: np.ndarray, tonemap: str) -> np.ndarray:
+    """Display values from 0 to 1, of shape (height, width, 3)."""
+    if name in ("albedo", "caustics"):
+        return to_display(layer, "none" if name == "albedo" else tonemap)
+    if name == "normal":
+        return (layer + 1) / 2 * layer.any(axis=2, keepdims=True)
+    if name == "object_id":  # steps of the R3 sequence keep neighbouring numbers far apart in colour
+        return (0.2 + 0.8 * ((layer[..., None] + 1) * np.array([0.8192, 0.6710, 0.5497]) % 1)) * (layer[..., None] >= 0)
+    with np.errstate(divide="ignore"):
+        size = 1 / layer if name in ("depth", "distance") else np.sqrt(layer) if name == "variance" else layer
+    scaled = np.clip(size / (np.quantile(np.nan_to_num(size, posinf=0), 0.995) or 1), 0, 1)
+    return np.broadcast_to(np.atleast_3d(scaled), (*layer.shape[:2], 3))

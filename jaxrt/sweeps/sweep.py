@@ -1,0 +1,84 @@
+"""A sweep's jobs as scenes."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxrt.api.fingerprint import fingerprint
+from jaxrt.api.scene import Scene, from_document
+from jaxrt.config.document import Document
+from jaxrt.config.files import anchored, extended, named_scene
+from jaxrt.config.model import MOST_FAULTS, validate
+from jaxrt.config.sweep_file import Job, SweepSpec
+from jaxrt.errors import Fault, InputError
+
+
+class Sweep:
+    def __init__(self, file: Document, overrides: Mapping[str, Any]) -> None:
+        """Overrides go to the sweep file if they name one of its keys, and otherwise to every scene."""
+        own = {key: value for key, value in overrides.items() if key.partition(".")[0] in SweepSpec.model_fields}
+        self.file, self.spec = file, validate(SweepSpec, file.with_values(own))
+        common = anchored(self.spec.set, file) | {key: value for key, value in overrides.items() if key not in own}
+        places = [
+            ("scene", str(i)) if isinstance(file.data["scene"], list) else ("scene",)
+            for i in range(len(self.spec.scene))
+        ]
+        self._bases = [
+            extended(named_scene(file, source, *key)).with_values(common)
+            for source, key in zip(self.spec.scene, places, strict=True)
+        ]
+        self._last: Scene | None = None
+        self.jobs = list(self.spec.jobs())
+
+    def scene(self, job: Job) -> Scene:
+        self._last = from_document(self._bases[job.scene], anchored(job.parameters, self.file), self._last)
+        return self._last
+
+    def fingerprint(self, scene: Scene) -> str:
+        return fingerprint(
+            scene,
+            *(int(scene.counts[f"render.{key}"]) for key in ("samples", "seed")),
+            self.spec.outputs,
+            self.spec.layers,
+        )
+
+    def checked(self) -> Iterator[tuple[Job, Scene]]:
+        """Every valid job; and then, if there were others, one error with all their faults."""
+        faults: dict[Fault, None] = {}
+        for job in in_working_order(self.jobs):
+            try:
+                yield job, self.scene(job)
+            except InputError as error:
+                faults |= dict.fromkeys(self._placed(fault) for fault in error.faults)
+                if len(faults) >= MOST_FAULTS:
+                    break
+        if faults:
+            raise InputError(*faults)
+
+    def _placed(self, fault: Fault) -> Fault:
+        """In the sweep file, if the value came from there."""
+        for section, keys in (self.spec.sections() | {("set",): self.spec.set}).items():
+            for key in keys:
+                if f"{fault.key}.".startswith(f"{key}.") or (key.startswith(f"{fault.key}.") and not fault.line):
+                    return Fault(fault.cause, fault.key, self.file.file, self.file.line_of((*section, key)))
+        return fault
+
+
+def in_working_order(jobs: Iterable[Job]) -> list[Job]:
+    """Those that name the same files come together, so that each is read once."""
+
+    def words(job: Job) -> tuple[int, str]:
+        return job.scene, json.dumps([v for v in job.parameters.values() if isinstance(v, str | dict)], default=str)
+
+    return sorted(jobs, key=words)
+
+
+def as_json(value: Any) -> Any:
+    """JSON has no infinity; jaxrt reads "inf" as it."""
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    return str(value) if isinstance(value, float) and not np.isfinite(value) else value
