@@ -3,12 +3,16 @@
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
 import jaxrt
 
+AT_ORIGIN = {"position": [0, 0, 0], "look_at": [0, 0, -1]}
+ASSETS = Path(__file__).parent.parent / "configs" / "assets"
 UNIT_SKY = {"type": "constant", "radiance": 1}
 
 
@@ -87,3 +91,26 @@ def slope_on_differences(scene, key, value, step, samples):
         for seed in (1, 2)
     )
     return (derivative(scene, key, value, samples) * (a + b)).sum() / (2 * a * b).sum()
+
+
+def mesh(file, material=None, **more):
+    return {"type": "mesh", "file": file, "material": material} | more
+
+
+def layers(scene, *names):
+    found = jax.device_get(jaxrt.render_layers(scene, names))
+    return [found[name] for name in names] if len(names) > 1 else found[names[0]]
+
+
+def spot(image, channel=0):
+    """The centroid, in pixels right and up from the picture's centre, and the covariance about it."""
+    height, width = image.shape[:2]
+    y, x = np.indices((height, width)).reshape(2, -1)
+    places, weights = np.array([x - (width - 1) / 2, (height - 1) / 2 - y]), image[..., channel].ravel().astype(float)
+    return np.average(places, axis=1, weights=weights), np.cov(places, aweights=weights, ddof=0)
+
+
+def refusal(work, *arguments, **options):
+    with pytest.raises(jaxrt.InputError) as caught:
+        work(*arguments, **options)
+    return str(caught.value)

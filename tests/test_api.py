@@ -35,7 +35,7 @@ def test_render_is_pure_and_follows_the_seed():
 
 def test_lanes_and_threads_do_not_change_the_picture(monkeypatch):
     expected = picture(SMALL, 300)
-    monkeypatch.setattr(plan, "_cores", lambda: 5)
+    monkeypatch.setattr(plan, "cores", lambda: 5)
     assert_same(picture(SMALL, 300), expected)
     assert_same(picture(SMALL.replace({"render.lanes": 1000}), 300), expected)
 

@@ -1,29 +1,19 @@
 import numpy as np
 import pytest
-from helpers import emissive, picture, quad, scene, sphere
+from helpers import AT_ORIGIN, emissive, picture, quad, scene, sphere, spot
 from scipy import stats
-
-AT_ORIGIN = {"position": [0, 0, 0], "look_at": [0, 0, -1]}
-
-
-def moments(image):
-    """The centroid, in pixels right and up from the picture's centre, and the mean squared radius."""
-    weight = image[..., 0] / image[..., 0].sum()
-    y, x = np.indices(weight.shape) - (np.array(weight.shape)[:, None, None] - 1) / 2
-    cx, cy = (weight * x).sum(), (weight * y).sum()
-    return (cx, -cy), (weight * ((x - cx) ** 2 + (y - cy) ** 2)).sum()
 
 
 def test_right_is_right_and_row_zero_is_on_top():
     image = picture(scene([sphere([1, 0.5, -4], 0.1, emissive(1))], AT_ORIGIN | {"vfov": 90}, size=(48, 32)), 256)
-    np.testing.assert_allclose(moments(image)[0], (4, 2), atol=0.05)
+    np.testing.assert_allclose(spot(image)[0], (4, 2), atol=0.05)
 
 
 @pytest.mark.parametrize(("height", "expected"), [(4, (4, 2)), (-4, (4, -2))])
 def test_looking_along_up_keeps_x_to_the_right(height, expected):
     camera = {"position": [0, height, 0], "vfov": 90}
     image = picture(scene([sphere([1, 0, -0.5], 0.1, emissive(1))], camera, size=(48, 32)), 256)
-    np.testing.assert_allclose(moments(image)[0], expected, atol=0.05)
+    np.testing.assert_allclose(spot(image)[0], expected, atol=0.05)
 
 
 def test_aperture_zero_is_exactly_the_pinhole():
@@ -41,7 +31,7 @@ def test_blur_disc_on_the_sensor(focus, diameter_mm):
         scene([sphere([0, 0, -4], 0.002, emissive(1))], AT_ORIGIN | lens, size=(48, 48), filter="tent"), 2048
     )
     ball = 100 * 0.002 / 4 / (1 / 50 - 1 / (1000 * focus))
-    assert moments(image)[1] == pytest.approx((50 * diameter_mm) ** 2 / 2 + ball**2 / 2 + 1 / 3, rel=5e-3)
+    assert spot(image)[1].trace() == pytest.approx((50 * diameter_mm) ** 2 / 2 + ball**2 / 2 + 1 / 3, rel=5e-3)
 
 
 def test_focus_is_measured_along_the_axis():

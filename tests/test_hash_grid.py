@@ -13,7 +13,7 @@ STORED, FLUX = RANDOM.random(PLACES.shape[1]) < 0.9, RANDOM.random(PLACES.shape[
 
 
 def chart(x, y, patch=0):
-    return Chart(jnp.full(np.shape(x), patch), (jnp.float32(x), jnp.float32(y)))
+    return Chart(jnp.full(np.shape(x), patch), (jnp.float32(x), jnp.float32(y)), jnp.zeros(np.shape(x)))
 
 
 @pytest.mark.parametrize("buckets", [1, 8, 65536])

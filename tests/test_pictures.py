@@ -1,3 +1,5 @@
+import os
+
 import imagecodecs
 import numpy as np
 import OpenEXR
@@ -5,7 +7,6 @@ import pytest
 from PIL import Image
 
 import jaxrt
-from jaxrt.io import pictures
 from jaxrt.io.reading import read_picture
 
 RAMP = np.arange(6 * 8 * 3, dtype=np.float32).reshape(6, 8, 3) + 1000.5
@@ -32,12 +33,11 @@ def test_display_formats_apply_and_record_the_tone_curve(tmp_path, curve, linear
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
-    def fill_the_disk(file, *_):
-        file.write(b"half")
+    def fill_the_disk(_):
         raise OSError("No space left on device")
 
     (tmp_path / "a.png").write_bytes(b"old")
-    monkeypatch.setitem(pictures._WRITERS, ".png", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         jaxrt.save(RAMP, tmp_path / "a.png")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a.png": b"old"}
@@ -47,7 +47,7 @@ def test_sixteen_bits_survive(tmp_path):
     codes = np.broadcast_to(np.arange(30000, 30008, dtype=np.uint16)[:, None], (2, 8, 3)).copy()
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(codes))
     np.testing.assert_allclose(
-        read_picture(tmp_path / "a.png").linear, ((codes / 65535 + 0.055) / 1.055) ** 2.4, rtol=2e-6
+        read_picture(tmp_path / "a.png").linear(), ((codes / 65535 + 0.055) / 1.055) ** 2.4, rtol=2e-6
     )
 
 
@@ -55,15 +55,15 @@ def test_sixteen_bits_survive(tmp_path):
 def test_every_kind_of_png_is_plain_srgb(tmp_path, mode):
     Image.new("L", (4, 2), 128).convert(mode).save(tmp_path / "a.png")
     read = read_picture(tmp_path / "a.png")
-    np.testing.assert_allclose(read.linear, np.full((2, 4, 3), 0.2159), atol=1e-4)
-    assert read.valid.all()
+    np.testing.assert_allclose(read.linear(), np.full((2, 4, 3), 0.2159), atol=1e-4)
+    assert read.valid().all()
 
 
 def test_a_rotated_jpeg_is_upright(tmp_path):
     stored, exif = np.zeros((16, 32), np.uint8), Image.Exif()
     stored[:, :16], exif[0x0112] = 128, 6  # the stored left edge is the picture's top
     Image.fromarray(stored).save(tmp_path / "a.JPG", "JPEG", exif=exif)
-    np.testing.assert_allclose(read_picture(tmp_path / "a.JPG").linear[:, 0, 0], [0.2159] * 16 + [0] * 16, atol=2e-3)
+    np.testing.assert_allclose(read_picture(tmp_path / "a.JPG").linear()[:, 0, 0], [0.2159] * 16 + [0] * 16, atol=2e-3)
 
 
 @pytest.mark.parametrize("curve", ["aces", "reinhard", "none"])
@@ -71,9 +71,9 @@ def test_our_tone_curves_are_undone_to_within_a_code(tmp_path, curve):
     ramp = np.broadcast_to(np.geomspace(1e-3, 1e4, 400)[:, None], (1, 400, 3))
     jaxrt.save(ramp, tmp_path / "a.png", curve)
     read = read_picture(tmp_path / "a.png")
-    assert (abs(read.linear - ramp) <= read.quantum)[read.valid].all()
-    assert read.valid[ramp < 0.9].all()
-    assert not read.valid[0, -1].any()
+    assert (abs(read.linear() - ramp) <= read.quantum())[read.valid()].all()
+    assert read.valid()[ramp < 0.9].all()
+    assert not read.valid()[0, -1].any()
 
 
 @pytest.mark.parametrize("ending", ["png", "jpg", "exr", "npy"])

@@ -1,11 +1,15 @@
 """Every sampling routine against its density, by Pearson's chi-square test."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
 
+from jaxrt.assemble.light_tree import build_light_tree
+from jaxrt.assemble.values import single_precision
 from jaxrt.camera.filters import FILTERS
 from jaxrt.core.tables import Catalog
 from jaxrt.core.vector import ZERO, Frame, Ray, Vec
@@ -167,7 +171,7 @@ def test_sphere_light():
 
     def pdf(w):
         distance = Sphere(center, radius).intersect(Ray(ZERO, w))
-        return jnp.isfinite(distance) / light.solid_angle(Ray(ZERO, w), distance)
+        return jnp.isfinite(distance) / light.solid_angle(Ray(ZERO, w), SimpleNamespace(distance=distance))
 
     assert directions_p_value(sample.direction, pdf) > 1e-3
     offset = sample.direction * sample.distance - center
@@ -180,7 +184,7 @@ def test_quad_light():
     def pdf(w):
         distance = 0.5 / w.z
         inside = (w.z > 0) & (abs(w.x * distance - 0.2) < 1) & (abs(w.y * distance) < 0.5)
-        return jnp.where(inside, 1 / light.solid_angle(Ray(ZERO, w), distance), 0)
+        return jnp.where(inside, 1 / light.solid_angle(Ray(ZERO, w), SimpleNamespace(distance=distance)), 0)
 
     assert directions_p_value(light.sample(ZERO, U[:2]).direction, pdf) > 1e-3
 
@@ -191,17 +195,22 @@ def test_box_light():
 
     def pdf(w):
         distance = Box(*parts).intersect(Ray(ZERO, w))
-        return jnp.where(jnp.isfinite(distance), 1 / light.solid_angle(Ray(ZERO, w), distance), 0)
+        return jnp.where(
+            jnp.isfinite(distance), 1 / light.solid_angle(Ray(ZERO, w), SimpleNamespace(distance=distance)), 0
+        )
 
     assert directions_p_value(light.sample(ZERO, U[:2]).direction, pdf) > 1e-3
 
 
-@pytest.mark.parametrize("count", [3, 21])
+@pytest.mark.parametrize("count", [3, 21, 77])
 def test_light_choice(count):
     """A light's weight is its irradiance over its chance, which gives the chance to check."""
     distance, brightness = np.linspace(1, 3, count, dtype="f"), np.arange(count, dtype="f")
     table = lights.PointLight(Vec(0 * distance, 0 * distance, distance))
-    light_set = LightSet(Catalog((table,)), Vec(*[brightness] * 3), -np.ones(1, "i"), -np.ones(count, "i"), (), ())
+    tree = single_precision(build_light_tree([table], brightness))
+    light_set = LightSet(
+        Catalog((table,)), tree, Vec(*[brightness] * 3), -np.ones(1, "i"), -np.ones(count, "i"), range(0), None, ()
+    )
     choice = jax.jit(jax.vmap(lambda s, u: s.sample(ZERO, u), (None, 0)))(light_set, (U[0], U[1]))
     chosen, first, observed = np.unique(np.asarray(choice.color.x, int), return_index=True, return_counts=True)
     assert list(chosen) == list(range(1, count))

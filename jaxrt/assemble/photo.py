@@ -35,11 +35,8 @@ def build_photo(picture: Coded, depth: np.ndarray, film: tuple[int, int], kernel
     colors = picture.linear().clip(0)
     height, width, _ = colors.shape
     if abs(depth.shape[1] * height - depth.shape[0] * width) > max(*depth.shape, height, width):
-        raise InputError(
-            Fault(
-                f"is {depth.shape[1]} × {depth.shape[0]} pixels, which is not the shape of the picture, {width} × {height}"
-            )
-        )
+        size = f"{depth.shape[1]} × {depth.shape[0]} pixels"
+        raise InputError(Fault(f"is {size}, which is not the shape of the picture, {width} × {height}"))
     nearness, measured = _mended(depth)
     rows, columns = ((np.arange(new) + 0.5) * old // new for old, new in zip(depth.shape, (height, width), strict=True))
     nearness, measured = (table[np.ix_(rows.astype(int), columns.astype(int))] for table in (nearness, measured))

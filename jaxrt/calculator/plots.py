@@ -69,7 +69,9 @@ def _draw_lens(axes: Any, query: LensQuery, optics: "Paraxial") -> None:
         "focus_distance": query.focus,
         "sensor_width_mm": width,
     }
-    lens: Any = build_camera(load({"camera": {"position": [0, 0, 0], "look_at": [0, 0, -1], **keys}}).values).lens
+    lens: Any = jax.device_put(
+        build_camera(load({"camera": {"position": [0, 0, 0], "look_at": [0, 0, -1], **keys}}).values).lens
+    )
 
     def path(height: Any, u: Any) -> Any:
         field = height, 0 * height

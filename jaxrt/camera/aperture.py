@@ -21,7 +21,7 @@ class Opening(Protocol):
         ...
 
     def rim(self, u: Pair) -> tuple[Pair, Pair]:
-        """A point of the edge, and a vector n. If the edge moves by v, the mean of n · v is the share of light gained."""
+        """A point of the edge, and a vector n. If the edge moves by v, the share of light gained is E[n · v]."""
         ...
 
 

@@ -5,7 +5,7 @@ the stop ever move, so to the derivatives the glass is just the first thing that
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from jaxrt.sampling.warps import polar_disc
 
 HEIGHTS = 32  # steps from the axis to the sensor's corner, in the table of exit pupils
 GRID, ZOOMS = 49, 4  # in the search for each
+NEWTON_STEPS = 5
 
 
 @record
@@ -45,6 +46,7 @@ class Pupil:
     center: Array
     along: Array
     across: Array
+    chief: Array  # where the ray through the stop's centre crosses
 
 
 @record
@@ -82,7 +84,7 @@ class CompoundLens:
 
     def center(self, field: Pair) -> Pair:
         pupil, outward = self._pupil(field)
-        return rotated((pupil.center, 0.0), outward)
+        return rotated((pupil.chief, 0.0), outward)
 
     def slope(self, field: Pair, point: Pair, color: Array | None) -> Pair:
         return (point[0] - field[0]) * (1 / self.back), (point[1] - field[1]) * (1 / self.back)
@@ -144,11 +146,10 @@ class CompoundLens:
         """The reach at which there is no excess, and the excess's slope there."""
 
         def improve(reach: Array, *ray: Any) -> Pair:
-            excess, steepness = jax.jvp(lambda r: self._excess(*ray[:3], r, ray[3]), (reach,), (jnp.float32(1),))
-            return reach - excess / steepness, steepness
+            return _newton(lambda r: self._excess(*ray[:3], r, ray[3]), reach)
 
         start = self._pupil(field)[0].across, jnp.float32(1)
-        return repeat(5, lambda _, state: fused(improve)(state[0], field, center, way, color), start)
+        return repeat(NEWTON_STEPS, lambda _, state: fused(improve)(state[0], field, center, way, color), start)
 
     def _pupil(self, field: Pair) -> tuple[Pupil, Pair]:
         """Also the direction of the field from the axis."""
@@ -166,16 +167,11 @@ def calibrated(lens: CompoundLens) -> CompoundLens:
     """With its table of exit pupils, and its brightness."""
     fixed = lax.stop_gradient(lens)
     pupils = jax.vmap(lambda height: _find_pupil(fixed, height))(fixed.corner * jnp.linspace(0, 1, HEIGHTS + 1))
-    axis = jnp.float32(0), jnp.float32(0)
+    axis, upright = (jnp.float32(0), jnp.float32(0)), replace(lens, iris=replace(lens.iris, turn=None))
 
     def squared_sine(turn: Array) -> Array:
-        way = circle(turn)
-
-        def improve(_: int, reach: Array) -> Array:
-            excess, steepness = jax.jvp(lambda r: lens._excess(axis, axis, way, r, None), (reach,), (jnp.float32(1),))
-            return reach - excess / steepness
-
-        reach = lax.fori_loop(0, 5, improve, pupils.across[0])
+        start = fixed.radius * fixed.back * fixed.pitch / fixed.pixel[0] / 2  # half the paraxial guess
+        reach = _root(lambda reach: upright._excess(axis, axis, circle(turn), reach, None), start)
         return reach**2 / (reach**2 + lens.back**2)
 
     solid_angle = math.pi * jax.vmap(squared_sine)((jnp.arange(251, dtype=jnp.float32) + 0.5) / 251).mean()
@@ -198,7 +194,25 @@ def _find_pupil(lens: CompoundLens, height: Array) -> Pupil:
         left, right = jnp.where(passes, x, 1).min() - cell, jnp.where(passes, x, -1).max() + cell
         middle, along, across = (left + right) / 2, (right - left) / 2, jnp.where(passes, y, 0).max() + cell
         fit = jnp.where(passes, jnp.hypot((abs(x - middle) + cell) / along, (y + cell) / across), 1).max()
-        return Pupil(pupil.center + pupil.along * middle, pupil.along * along * fit, pupil.across * across * fit)
+        return Pupil(
+            pupil.center + pupil.along * middle, pupil.along * along * fit, pupil.across * across * fit, pupil.chief
+        )
+
+    def off_center(x: Array) -> Real:
+        point = x, jnp.float32(0)
+        return list(lens.trace(point, lens.slope(field, point, None), None))[lens.stop].origin.x
 
     start = 1.5 * rims[0]
-    return lax.fori_loop(0, ZOOMS, close_in, Pupil(jnp.float32(0), start, start))
+    pupil = lax.fori_loop(0, ZOOMS, close_in, Pupil(jnp.float32(0), start, start, jnp.float32(0)))
+    chief = _root(off_center, pupil.center)
+    return replace(pupil, chief=jnp.where(jnp.isfinite(chief), chief, pupil.center))
+
+
+def _newton(function: Callable[[Array], Real], x: Array) -> Pair:
+    """A better root, and the slope at the old one."""
+    value, slope = jax.jvp(function, (x,), (jnp.float32(1),))
+    return x - value / slope, slope
+
+
+def _root(function: Callable[[Array], Real], start: Array) -> Array:
+    return lax.fori_loop(0, NEWTON_STEPS, lambda _, x: _newton(function, x)[0], start)

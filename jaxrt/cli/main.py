@@ -86,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
 
     schema = commands.add_parser("schema", help="print a JSON Schema, for an editor's completion")
     schema.add_argument("kind", nargs="?", default="scene", choices=("scene", "sweep", "fit"))
+    schema.add_argument("--markdown", action="store_true", help="print the reference of all keys instead")
     schema.set_defaults(run=_schema)
 
     fit = commands.add_parser("fit", parents=[source, working], help="fit a scene's values to pictures")
@@ -191,9 +192,9 @@ def _camera(arguments: argparse.Namespace) -> int:
 
 
 def _schema(arguments: argparse.Namespace) -> int:
-    from jaxrt.config.reference import json_schema
+    from jaxrt.config.reference import json_schema, reference_page
 
-    print(json.dumps(json_schema(arguments.kind), indent=2))
+    print(reference_page() if arguments.markdown else json.dumps(json_schema(arguments.kind), indent=2) + "\n", end="")
     return 0
 
 

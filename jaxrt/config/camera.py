@@ -18,6 +18,7 @@ from jaxrt.config.model import (
     fault_at,
     number,
     numbers,
+    vector,
 )
 from jaxrt.errors import suggestion
 
@@ -49,7 +50,7 @@ def f_stop(value: Any) -> Any:
     return value.lower().removeprefix("f").removeprefix("/") if isinstance(value, str) else value
 
 
-Time = Annotated[float, number(0), BeforeValidator(seconds)]
+Time = Annotated[float, number(0), BeforeValidator(seconds, json_schema_input_type=float | str)]
 FNumber = Annotated[float, number(SMALLEST, math.inf), BeforeValidator(f_stop)]
 Distance = Annotated[float, number(SMALLEST, math.inf)]
 Sensor = Literal[tuple(SENSORS)]  # type: ignore
@@ -59,10 +60,14 @@ Angle = Annotated[float, number(-45, 45)]
 
 class Shutter(Model):
     time: Time = 0.0
+    """Seconds that each row is open; `1/60` is valid."""
     readout: Time = 0.0
+    """Seconds from the top row's opening to the bottom row's."""
 
 
 class Distortion(Model):
+    """OpenCV's coefficients. A list gives them in OpenCV's order, which is this one."""
+
     k1: Coefficient = 0.0
     k2: Coefficient = 0.0
     p1: Coefficient = 0.0
@@ -83,19 +88,27 @@ def _named_coefficients(value: Any) -> Any:
 
 
 class ChromaticAberration(Model):
+    """Each is the difference between blue (486 nm) and red (656 nm)."""
+
     longitudinal: Annotated[float, number(-100, 100)] = 0.0
+    """In 1 / focus distance (1/m). Above 0, blue focuses nearer."""
     lateral: Annotated[float, number(-0.2, 0.2)] = 0.0
+    """In the picture's size, as a fraction. Above 0, blue is larger."""
 
 
 class Noise(Model):
     full_well: Annotated[float, number(1, 1e7)] = 30000.0
+    """Electrons that saturate a pixel. They read as 1 at the base ISO."""
     read_noise: Annotated[float, number(0, 1e7)] = 3.0
+    """Its standard deviation, in electrons."""
     base_iso: Length = 100.0
     bits: Annotated[int | None, number(1, 24, whole=True)] = None
+    """Quantises the range from 0 to 1."""
 
 
 class LensFile(Model):
     file: File
+    """A lens table, in pbrt's format."""
 
 
 def _subject(value: Any) -> str | tuple[float, ...]:
@@ -104,23 +117,43 @@ def _subject(value: Any) -> str | tuple[float, ...]:
 
 class Camera(Model):
     position: Point
+    """The lens's centre, or a lens table's front vertex."""
     look_at: Point
     up: Direction = (0.0, 1.0, 0.0)
     focus_distance: Distance | None = None
-    focus_on: Annotated[str | tuple[float, float] | None, PlainValidator(_subject)] = None
-    shift: Annotated[tuple[float, float] | None, PlainValidator(numbers(2, -10, 10))] = None
+    """Along the axis. By default, the distance to `look_at`."""
+    focus_on: Annotated[
+        str | tuple[float, float] | None, PlainValidator(_subject, json_schema_input_type=str | tuple[float, float])
+    ] = None
+    """In its place: an object's name, or a pixel [x, y] of the unscaled film."""
+    shift: Annotated[tuple[float, float] | None, vector(2, -1000, 1000)] = None
+    """Moves the frame right and up, in frame widths."""
     pixel_aspect: Annotated[float | None, number(0.01, 100)] = None
+    """A pixel's width over its height."""
     blades: Annotated[int | None, number(0, 64, whole=True)] = None
+    """A polygon inscribed in the aperture, with a corner at the top. 0 is a circle."""
     blade_rotation: Number = 0.0
+    """Degrees counter-clockwise; it also turns an `aperture_image`."""
     blade_roundness: Fraction | None = None
+    """From straight blades to a circle."""
     anamorphic: Annotated[float | None, number(0.1, 10)] = None
+    """Narrows the aperture by this ratio."""
     diffraction: bool = False
+    """Spreads each ray by the aperture's Fraunhofer pattern."""
     shutter: Shutter = Shutter()
     velocity: Point | None = None
+    """Metres a second."""
     spin: Point | None = None
+    """Degrees a second, as a vector along the axis of turning."""
     exposure_compensation: Annotated[float | None, number(-40, 40)] = None
+    """Stops."""
     auto_exposure: bool = False
-    noise: Annotated[Noise | None, BeforeValidator(lambda v: {} if v is True else None if v is False else v)] = None
+    """Scales the mean luminance to 0.18."""
+    noise: Annotated[
+        Noise | None,
+        BeforeValidator(lambda v: {} if v is True else None if v is False else v, json_schema_input_type=Noise | bool),
+    ] = None
+    """The sensor's noise and saturation; `true` takes the defaults."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -154,18 +187,25 @@ class Camera(Model):
 
 class ThinCamera(Camera):
     aperture_image: File | None = None
-    distortion: Annotated[Distortion | None, BeforeValidator(_named_coefficients)] = None
+    """What the aperture lets through. Its longer side spans the diameter."""
+    distortion: Annotated[
+        Distortion | None, BeforeValidator(_named_coefficients, json_schema_input_type=Distortion | list[float])
+    ] = None
     chromatic_aberration: ChromaticAberration | None = None
     vignetting: Fraction | None = None
+    """How much of the cos⁴ falloff applies."""
     cats_eye: Annotated[float | None, number(0, 2)] = None
+    """How far the barrel's shadow is off centre in the corners, in aperture radii."""
 
 
 class RealCamera(Camera):
     """One with a sensor of some size, and an f-number."""
 
     sensor: Sensor | None = None  # type: ignore
+    """A format, in place of `sensor_width_mm`."""
     sensor_width_mm: Length = FULL_FRAME[0]
     iso: Length | None = None
+    """Turns on physical exposure: radiance · time · iso / (120 N²)."""
 
     @model_validator(mode="after")
     def _can_expose(self) -> Self:
@@ -177,16 +217,27 @@ class RealCamera(Camera):
 
 
 class GraphicsCamera(ThinCamera):
+    """A thin lens, by its field of view."""
+
     vfov: Annotated[float, number(1e-6, 179.9)] = 40.0
+    """Vertical, in degrees."""
     aperture: Annotated[float, number(0)] = 0.0
+    """The lens's diameter in metres; 0 is a pinhole."""
 
 
 class PhotographicCamera(ThinCamera, RealCamera):
+    """A thin lens, by its focal length."""
+
     focal_length_mm: Length | None = None
+    """This or the next is required."""
     equivalent_focal_length_mm: Length | None = None
+    """The focal length that gives this view on full frame."""
     f_number: FNumber
+    """The diameter is the focal length over this; `f/2.8` is valid."""
     tilt: Angle | None = None
+    """Degrees that the lens is tipped down."""
     swing: Angle | None = None
+    """Degrees that the lens is turned to the right."""
 
     @model_validator(mode="after")
     def _forms_an_image(self) -> Self:
@@ -207,8 +258,14 @@ class PhotographicCamera(ThinCamera, RealCamera):
 
 
 class CompoundCamera(RealCamera):
+    """A lens of several elements."""
+
     lens: LensFile
     f_number: Annotated[float | None, number(SMALLEST, 1000), BeforeValidator(f_stop)] = None
+    """Wide open by default."""
+
+
+AnyCamera = GraphicsCamera | PhotographicCamera | CompoundCamera
 
 
 def crop_factor(sensor: str | None, width_mm: Any) -> Any:

@@ -3,10 +3,10 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator
 
 from jaxrt.config.document import Document
-from jaxrt.config.model import Model, number, numbers
+from jaxrt.config.model import Model, listed, number, vector
 from jaxrt.config.schema import MOST_SAMPLES, MOST_SEED
 
 
@@ -22,28 +22,36 @@ def _scene(value: Any) -> Any:
     return value
 
 
-SceneSource = Annotated[str | dict[str, Any], PlainValidator(_scene)]
-Bounds = Annotated[tuple[float, float], PlainValidator(numbers(2, -math.inf, math.inf)), AfterValidator(_ordered)]
+SceneSource = Annotated[str | dict[str, Any], PlainValidator(_scene, json_schema_input_type=str | dict)]
+Bounds = Annotated[tuple[float, float], vector(2, -math.inf, math.inf), AfterValidator(_ordered)]
 
 
 class FitOptions(Model):
-    free: Annotated[
-        list[str], BeforeValidator(lambda keys: [keys] if isinstance(keys, str) else keys), Field(min_length=1)
-    ]
+    free: Annotated[list[str], listed(str), Field(min_length=1)]
+    """Dotted keys. The scene gives their starting values."""
     bounds: dict[str, Bounds] = Field(default_factory=dict)
+    """[low, high] for some of them."""
     max_samples: Annotated[int, number(2, MOST_SAMPLES, whole=True)] = 1024
+    """In each pixel of a render."""
     align: bool | None = None
+    """Estimate each view's shift, gain and offset; on by default for `rgbd` scenes."""
     seed: Annotated[int, number(0, MOST_SEED, whole=True)] = 0
 
 
 class ViewSpec(Model):
     target: str
+    """A picture."""
     mask: str | None = None
+    """A picture that is bright where the target is to be used."""
     set: dict[str, Any] = Field(default_factory=dict)
+    """Dotted keys in which this view's scene differs."""
 
 
 class FitSpec(FitOptions):
+    """A fit file."""
+
     scene: SceneSource
+    """A scene file's name, or a scene."""
     views: Annotated[list[ViewSpec], Field(min_length=1)]
 
 

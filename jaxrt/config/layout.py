@@ -96,7 +96,7 @@ def join(layout: Layout, numbers: np.ndarray, counts: Mapping[str, Any]) -> dict
         if isinstance(node, Model):
             fields, kept = type(node).model_fields, node.model_fields_set if isinstance(node, Film) else ()
             filled = ((name, fill(child)) for name, child in node)
-            return {name: value for name, value in filled if name in kept or value not in (fields[name].default, {})}
+            return {name: value for name, value in filled if name in kept or value != fields[name].default}
         return node
 
     counted = {key: int(count) for key, count in counts.items()}

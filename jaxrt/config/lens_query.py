@@ -6,8 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from jaxrt.config.camera import FULL_FRAME, SENSORS, Distance, FNumber, Sensor, Time
-from jaxrt.config.model import File, Length, Model, fault_at
-from jaxrt.config.sweep_file import Listed
+from jaxrt.config.model import File, Length, Model, fault_at, listed
 
 
 class LensQuery(Model):
@@ -18,7 +17,7 @@ class LensQuery(Model):
     coc: Length | None = None
     sensor: Sensor | None = None  # type: ignore
     sensor_width: Length | None = None
-    at: Annotated[list[Distance], Listed] = Field(default_factory=list)
+    at: Annotated[list[Distance], listed(Distance)] = Field(default_factory=list)
     shutter: Time | None = None
     iso: Length = 100.0
 

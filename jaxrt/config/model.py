@@ -1,9 +1,10 @@
 """What all schemas are made of: a strict base model, value types, and readable faults."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args
 
 from pydantic import (
     AfterValidator,
@@ -88,8 +89,10 @@ def _shown(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def one_of(*kinds: type[Model], otherwise: Callable[[Any, ValidationInfo], Any] | None = None) -> PlainValidator:
-    """Picks a model by the `type` key. `otherwise` validates what is not a mapping."""
+def one_of(
+    *kinds: type[Model], otherwise: Callable[[Any, ValidationInfo], Any] | None = None, other: Any = None
+) -> PlainValidator:
+    """Picks a model by the `type` key. `otherwise` validates what is not a mapping, of the type `other`."""
     by_name = {get_args(kind.model_fields["type"].annotation)[0]: kind for kind in kinds}
 
     def choose(value: Any, info: ValidationInfo) -> Any:
@@ -104,7 +107,7 @@ def one_of(*kinds: type[Model], otherwise: Callable[[Any, ValidationInfo], Any] 
             raise fault_at("type", f"unknown type {_shown(name)}{suggestion(str(name), by_name)}")
         return by_name[name].model_validate(value, context=info.context)
 
-    return PlainValidator(choose)
+    return PlainValidator(choose, json_schema_input_type=Union[(*kinds, *[other] * bool(other))])  # type: ignore
 
 
 def fault_at(*key_and_cause: str) -> ValidationError:
@@ -115,7 +118,23 @@ def fault_at(*key_and_cause: str) -> ValidationError:
 
 
 def number(least: float = -LARGEST, most: float = LARGEST, whole: bool = False) -> PlainValidator:
-    return PlainValidator(lambda value: _number(value, least, most, whole))
+    return PlainValidator(
+        lambda value: _number(value, least, most, whole), json_schema_input_type=_ranged(least, most, whole)
+    )
+
+
+def vector(count: int, least: float = -LARGEST, most: float = LARGEST, or_one: bool = False) -> PlainValidator:
+    many: Any = Annotated[list[_ranged(least, most)], Field(min_length=count, max_length=count)]  # type: ignore
+    return PlainValidator(
+        numbers(count, least, most, or_one), json_schema_input_type=_ranged(least, most) | many if or_one else many
+    )
+
+
+def _ranged(least: float, most: float, whole: bool = False) -> Any:
+    """The type that the JSON Schema gives a number. Only as text can JSON hold infinity."""
+    bounds: Any = {name: bound for name, bound in (("ge", least), ("le", most)) if abs(bound) < math.inf}
+    finite = Annotated[int if whole else float, Field(**bounds)]
+    return finite | Literal["inf"] if most == math.inf else finite
 
 
 def _number(value: Any, least: float, most: float, whole: bool = False) -> float:
@@ -152,6 +171,13 @@ def _has_length(vector: tuple[float, ...]) -> tuple[float, ...]:
     return vector
 
 
+def listed(item: Any) -> BeforeValidator:
+    """One item may stand for a list of it."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=item | list[item]
+    )
+
+
 def file_name(value: Any, info: ValidationInfo) -> str:
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise ValueError(f"must be a file's name, not {_shown(value)}")
@@ -168,13 +194,13 @@ def _named(entries: Any) -> Any:
 
 
 Triple = tuple[float, float, float]
-File = Annotated[str, PlainValidator(file_name)]
+File = Annotated[str, PlainValidator(file_name, json_schema_input_type=str)]
 Number = Annotated[float, number()]
-Point = Annotated[Triple, PlainValidator(numbers(3))]
+Point = Annotated[Triple, vector(3)]
 Direction = Annotated[Point, AfterValidator(_has_length)]
 Length = Annotated[float, number(SMALLEST)]
-Size = Annotated[Triple, PlainValidator(numbers(3, SMALLEST, or_one=True))]
+Size = Annotated[Triple, vector(3, SMALLEST, or_one=True)]
 Fraction = Annotated[float, number(0, 1)]
-Reflectance = Annotated[Triple, PlainValidator(numbers(3, 0, 1, or_one=True))]
-Strength = Annotated[Triple, PlainValidator(numbers(3, 0, BRIGHTEST, or_one=True))]
+Reflectance = Annotated[Triple, vector(3, 0, 1, or_one=True)]
+Strength = Annotated[Triple, vector(3, 0, BRIGHTEST, or_one=True)]
 Named = Annotated[dict[str, M], BeforeValidator(_named), Field(default_factory=dict)]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PlainValidator
 
 from jaxrt.config.document import Document
-from jaxrt.config.model import Model, numbers, validate
+from jaxrt.config.model import Model, numbers, validate, vector
 
 
 def _flat(value: Any, *sizes: int) -> np.ndarray:
@@ -38,10 +38,15 @@ def _rotation(value: Any) -> np.ndarray:
 
 
 class Calibration(Model):
-    matrix: Annotated[Any, PlainValidator(_intrinsics)]
-    size: Annotated[tuple[float, float], PlainValidator(numbers(2, 1))]
-    rotation: Annotated[Any, PlainValidator(_rotation)]
-    translation: Annotated[Any, PlainValidator(lambda value: _flat(value, 3))]
+    """`camera.opencv`. It replaces the pose, `vfov`, `shift`, `pixel_aspect`, `distortion` and the film's size."""
+
+    matrix: Annotated[Any, PlainValidator(_intrinsics, json_schema_input_type=list)]
+    """3 × 3 intrinsics."""
+    size: Annotated[tuple[float, float], vector(2, 1)]
+    """Width and height."""
+    rotation: Annotated[Any, PlainValidator(_rotation, json_schema_input_type=list)]
+    """From the world to the camera: 3 × 3, or a Rodrigues vector."""
+    translation: Annotated[Any, PlainValidator(lambda value: _flat(value, 3), json_schema_input_type=list)]
     distortion: list[Any] | None = None
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo, model_validator
 
 from jaxrt.config import document
-from jaxrt.config.camera import CompoundCamera, FNumber, GraphicsCamera, PhotographicCamera, any_camera
+from jaxrt.config.camera import AnyCamera, FNumber, GraphicsCamera, any_camera
 from jaxrt.config.document import Document
 from jaxrt.config.model import (
     SMALLEST,
@@ -27,6 +27,7 @@ from jaxrt.config.model import (
     numbers,
     one_of,
     validate,
+    vector,
 )
 from jaxrt.config.opencv import with_calibration
 from jaxrt.errors import suggestion
@@ -39,8 +40,11 @@ class Film(Model):
     width: Annotated[int, number(1, MOST_SIDE, whole=True)] = 640
     height: Annotated[int, number(1, MOST_SIDE, whole=True)] = 480
     scale: Length = 1.0
+    """Multiplies the width and height."""
     filter: Literal["tent", "box", "gaussian"] = "tent"
+    """A tent of radius 1 pixel, the pixel itself, or a Gaussian of σ = 0.5."""
     tonemap: Literal["aces", "reinhard", "none"] = "aces"
+    """Applied to each channel of a PNG or JPEG, before sRGB."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -63,19 +67,28 @@ def _on_or_off(value: Any) -> Any:
 
 class Render(Model):
     samples: Annotated[int, number(1, MOST_SAMPLES, whole=True)] = 64
+    """In each pixel; powers of two are best spread. No limit by default if there is another way to stop."""
     seed: Annotated[int, number(0, MOST_SEED, whole=True)] = 0
     max_bounces: Annotated[int, number(0, MOST_BOUNCES, whole=True)] = 8
+    """0 shows only what glows; 1 adds direct light."""
     caustics: Annotated[Literal["auto", "on", "off"], BeforeValidator(_on_or_off)] = "auto"
+    """Whether photons carry them."""
     time_limit: Length | None = None
+    """Stop after the pass that ends past this many seconds."""
     noise_level: Length | None = None
+    """Stop once the pixels' relative RMS error is below this."""
     lanes: Annotated[int | None, number(1, MOST_LANES, whole=True)] = None
+    """Rays in flight. It changes only speed."""
     photons: Annotated[int | None, number(1, MOST_PHOTONS, whole=True)] = None
+    """In each pass of 16 samples."""
     photon_radius: Annotated[float | None, number(SMALLEST)] = None
+    """Metres, in place of one that adapts."""
     photon_kernel: Literal["epanechnikov", "cone", "box"] = "epanechnikov"
     photon_map: Literal["caustic", "global"] = "caustic"
+    """`global` also carries the light that caustics spread."""
 
 
-Repeats = Annotated[tuple[float, float], PlainValidator(numbers(2, SMALLEST, or_one=True))]
+Repeats = Annotated[tuple[float, float], vector(2, SMALLEST, or_one=True)]
 
 
 class Checker(Model):
@@ -83,45 +96,65 @@ class Checker(Model):
     even: Reflectance = (0.8, 0.8, 0.8)
     odd: Reflectance = (0.2, 0.2, 0.2)
     scale: Repeats = (2.0, 2.0)
+    """Squares for each unit of u and v."""
 
 
 class ImageTexture(Model):
     type: Literal["image"]
     file: File
+    """sRGB if it holds whole numbers, and linear if it holds floats."""
     scale: Repeats = (1.0, 1.0)
+    """Repeats for each unit of u and v."""
     tint: Reflectance = (1.0, 1.0, 1.0)
+    """Multiplies it."""
 
 
 class MeshColors(Model):
+    """The colours and textures in a mesh's own file."""
+
     type: Literal["mesh"]
     tint: Reflectance = (1.0, 1.0, 1.0)
 
 
 Texture = Checker | ImageTexture | MeshColors
-Color = Annotated[Triple | Texture, one_of(Checker, ImageTexture, MeshColors, otherwise=numbers(3, 0, 1, or_one=True))]
+Color = Annotated[
+    Triple | Texture,
+    one_of(Checker, ImageTexture, MeshColors, otherwise=numbers(3, 0, 1, or_one=True), other=Reflectance),
+]
 Ior = Annotated[float, number(0.1, 10)]
 
 
 class Diffuse(Model):
+    """Lambertian, two-sided."""
+
     type: Literal["diffuse"]
     color: Color
 
 
 class Metal(Model):
+    """Two-sided."""
+
     type: Literal["metal"]
     color: Color
+    """The reflectance at every angle."""
     roughness: Fraction = 0.0
 
 
 class Glass(Model):
+    """Exact Fresnel, against air."""
+
     type: Literal["glass"]
     color: Color = (1.0, 1.0, 1.0)
+    """Tints each transmission."""
     ior: Ior = 1.5
     roughness: Fraction = 0.0
     abbe: Annotated[float | None, number(2, math.inf)] = None
+    """Turns on dispersion."""
 
 
 class Plastic(Model):
+    """A clear coat over a diffuse base, which gets what a smooth coat lets in and out. Two-sided."""
+
     type: Literal["plastic"]
     color: Color
     ior: Annotated[float, number(1, 10)] = 1.5
@@ -129,6 +162,8 @@ class Plastic(Model):
 
 
 class Emissive(Model):
+    """Glows from its front, and reflects nothing."""
+
     type: Literal["emissive"]
     radiance: Strength
     two_sided: bool = False
@@ -151,24 +186,33 @@ class Shape(Model):
 
 
 class Solid(Shape):
-    material: Annotated[Material | str, one_of(*_MATERIALS, otherwise=_material_name)]
+    material: Annotated[Material | str, one_of(*_MATERIALS, otherwise=_material_name, other=str)]
+    """A name from `materials`, or one in place."""
     velocity: Point | None = None
+    """Metres a second."""
     spin: Point | None = None
+    """Degrees a second, as a vector along the axis of turning."""
 
 
 class Sphere(Solid):
+    """u and v are longitude and latitude, from 0 to 1."""
+
     type: Literal["sphere"]
     center: Point
     radius: Length
 
 
 class Plane(Solid):
+    """It is infinite. u and v are metres from `point`."""
+
     type: Literal["plane"]
     point: Point
     normal: Direction
 
 
 class Quad(Solid):
+    """Its front faces `edge_u × edge_v`. u and v run from 0 to 1 along them."""
+
     type: Literal["quad"]
     corner: Point
     edge_u: Direction
@@ -183,19 +227,26 @@ class Quad(Solid):
 
 
 class Box(Solid):
+    """u and v run from 0 to 1 over each face."""
+
     type: Literal["box"]
     center: Point
     size: Size
+    """Full edges."""
     rotate: Point = (0.0, 0.0, 0.0)
 
 
 class Mesh(Solid):
+    """With no `material`, it is diffuse in its own colours."""
+
     type: Literal["mesh"]
     file: File
+    """OBJ, PLY, STL, glTF or GLB."""
     scale: Size = (1.0, 1.0, 1.0)
     rotate: Point = (0.0, 0.0, 0.0)
     translate: Point = (0.0, 0.0, 0.0)
     smooth: bool = False
+    """Blend normals where the file gives none."""
 
     @model_validator(mode="before")
     @classmethod
@@ -204,15 +255,23 @@ class Mesh(Solid):
 
 
 class RGBD(Shape):
+    """A photograph with its depths, which glows and fills the frame."""
+
     type: Literal["rgbd"]
     color: File
     depth: File
+    """PNG, EXR or NPY, along the axis. 0 and NaN are holes."""
     depth_scale: Length | None = None
+    """Metres for each unit: by default 0.001 for whole numbers, and 1 for floats."""
     f_number: FNumber | None = None
+    """The one it was taken at, if it is not sharp; by default from its EXIF."""
     radiance: Strength = (1.0, 1.0, 1.0)
+    """Multiplies it."""
 
 
 class PointLight(Model):
+    """Irradiance is intensity · cos / d²."""
+
     type: Literal["point"]
     position: Point
     intensity: Strength
@@ -224,12 +283,15 @@ class SpotLight(Model):
     direction: Direction
     intensity: Strength
     angle: Annotated[float, number(0.1, 180)] = 30.0
+    """Degrees from the axis to the edge."""
     softness: Fraction = 0.25
+    """The outer share of the angle that fades, by a smoothstep in the cosine."""
 
 
 class DirectionalLight(Model):
     type: Literal["directional"]
     direction: Direction
+    """The way the light travels."""
     irradiance: Strength
 
 
@@ -242,6 +304,8 @@ class ConstantSky(Model):
 
 
 class GradientSky(Model):
+    """Linear in (y + 1) / 2 of the unit direction."""
+
     type: Literal["gradient"]
     bottom: Strength
     top: Strength
@@ -250,12 +314,17 @@ class GradientSky(Model):
 class ImageSky(Model):
     type: Literal["image"]
     file: File
+    """Equirectangular. Its centre faces −z, with +x to the right."""
     scale: Strength = (1.0, 1.0, 1.0)
     rotate_y: Number = 0.0
+    """Degrees, counter-clockwise from above."""
 
 
 class SceneSpec(Model):
-    camera: Annotated[GraphicsCamera | PhotographicCamera | CompoundCamera, PlainValidator(any_camera)]
+    """A scene file. It may also have `extends`, the name of a scene file that it is laid over."""
+
+    camera: Annotated[AnyCamera, PlainValidator(any_camera, json_schema_input_type=AnyCamera)]
+    """Its form is told by its keys. It may also have `opencv`, a [Calibration](#calibration)."""
     film: Film = Film()
     render: Render = Render()
     materials: Named[Annotated[Material, one_of(*_MATERIALS)]]
@@ -264,6 +333,7 @@ class SceneSpec(Model):
     environment: Annotated[ConstantSky | GradientSky | ImageSky | None, one_of(ConstantSky, GradientSky, ImageSky)] = (
         None
     )
+    """Black when absent."""
 
     def material_of(self, shape: Shape) -> Material:
         if isinstance(shape, RGBD):

@@ -17,15 +17,14 @@ from jaxrt.config.camera import seconds
 from jaxrt.config.document import Document
 from jaxrt.config.fit_file import SceneSource
 from jaxrt.config.keys import LAYERS
-from jaxrt.config.model import Model, fault_at, number, numbers
+from jaxrt.config.model import Model, fault_at, listed, number, numbers, vector
 from jaxrt.config.schema import MOST_SEED
 
 MOST_JOBS = 10**6
 LONGEST_NAME = 120
 
 Count = Annotated[int, number(1, MOST_JOBS, whole=True)]
-Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Interval = Annotated[tuple[float, float] | None, PlainValidator(numbers(2))]
+Interval = Annotated[tuple[float, float] | None, vector(2)]
 
 
 def _amount(value: Any) -> np.ndarray:
@@ -34,15 +33,19 @@ def _amount(value: Any) -> np.ndarray:
     return np.reshape(numbers(len(items), -math.inf, math.inf)(items), np.shape(value))
 
 
+_AMOUNT = PlainValidator(_amount, json_schema_input_type=float | str | list[float])
+
+
 def _tidy(values: np.ndarray) -> list[Any]:
     """Without the last digits' noise, so that 0.15 is 0.15."""
     return np.vectorize(lambda x: float(f"{x:.12g}"))(values).tolist()
 
 
 class Span(Model):
-    start: Annotated[Any, PlainValidator(_amount), Field(alias="from")]
-    to: Annotated[Any, PlainValidator(_amount)]
+    start: Annotated[Any, _AMOUNT, Field(alias="from")]
+    to: Annotated[Any, _AMOUNT]
     spacing: Literal["linear", "log", "inverse"] = "linear"
+    """Even in the value, its logarithm or its reciprocal."""
 
     @model_validator(mode="after")
     def _can_be_spaced(self) -> Self:
@@ -79,10 +82,15 @@ def _values(value: Any) -> list[Any]:
 
 
 class Distribution(Model):
-    uniform: Annotated[list[Annotated[Any, PlainValidator(_amount)]] | None, Field(min_length=2, max_length=2)] = None
-    log_uniform: Annotated[tuple[float, float] | None, PlainValidator(numbers(2, 1e-30))] = None
+    """Just one of these."""
+
+    uniform: Annotated[list[Annotated[Any, _AMOUNT]] | None, Field(min_length=2, max_length=2)] = None
+    """[low, high], each a number or a list."""
+    log_uniform: Annotated[tuple[float, float] | None, vector(2, 1e-30)] = None
     normal: Interval = None
+    """[mean, standard deviation]."""
     integers: Interval = None
+    """[low, high], both included."""
     choice: Annotated[list[Any] | None, Field(min_length=1)] = None
 
     @model_validator(mode="after")
@@ -128,8 +136,10 @@ class Animation(Model):
     frames: Count
     fps: Annotated[float, number(0.1, 50)] = 25.0
     ease: bool = False
+    """Slow down toward each keyframe."""
     format: Literal["gif", "webp"] = "gif"
-    values: dict[str, Annotated[list[Span], PlainValidator(_track)]]
+    values: dict[str, Annotated[list[Span], PlainValidator(_track, json_schema_input_type=Span | list)]]
+    """A span for each dotted key, or keyframes at even times."""
 
     def track(self, spans: list[Span]) -> list[Any]:
         times = np.linspace(0, len(spans), self.frames)
@@ -149,20 +159,28 @@ class Job(NamedTuple):
 Output = Annotated[
     Literal["png", "jpg", "exr", "npy"], BeforeValidator(lambda x: str(x).lower().lstrip(".").replace("jpeg", "jpg"))
 ]
-Values = Annotated[list[Any], PlainValidator(_values)]
+Layer = Literal[LAYERS]  # type: ignore
+Values = Annotated[list[Any], PlainValidator(_values, json_schema_input_type=list | Steps)]
 
 
 class SweepSpec(Model):
-    scene: Annotated[list[SceneSource], Listed, Field(min_length=1)]
+    """A sweep file. Its jobs are every combination of its scenes and of the four ways to vary them."""
+
+    scene: Annotated[list[SceneSource], listed(SceneSource), Field(min_length=1)]
+    """Scene files' names, or scenes."""
     set: dict[str, Any] = Field(default_factory=dict)
+    """Dotted keys, the same for every job."""
     sweep: dict[str, Values] = Field(default_factory=dict)
+    """Dotted keys that vary independently."""
     zip: dict[str, Values] = Field(default_factory=dict)
+    """Dotted keys that vary together."""
     random: Random | None = None
     animate: Animation | None = None
-    outputs: Annotated[list[Output], Listed, Field(min_length=1), AfterValidator(lambda x: list(dict.fromkeys(x)))] = (
-        Field(default_factory=lambda: ["png"])
-    )
-    layers: Annotated[list[Literal[LAYERS]], Listed] = Field(default_factory=list)  # type: ignore
+    outputs: Annotated[
+        list[Output], listed(Output), Field(min_length=1), AfterValidator(lambda x: list(dict.fromkeys(x)))
+    ] = Field(default_factory=lambda: ["png"])
+    """`png` by default."""
+    layers: Annotated[list[Layer], listed(Layer)] = Field(default_factory=list)  # type: ignore
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -70,7 +70,12 @@ def refine(
         enough = samples >= most_samples or (len(steps) == 1 and _precise(objective, step))
         converged = _settled(objective, step, TOLERANCE)
         if enough and (tired or (arrived and converged and len(descents[0].samples) > 1)):
-            return Outcome(descents[0], step, [s.end for s in steps[1:]], converged)
+            rivals = [
+                descents[k].points[-1]
+                for k, i in enumerate(kept)
+                if k and significance(losses[i] - losses[best]) <= EVIDENCE
+            ]
+            return Outcome(descents[0], step, rivals, converged)
         if arrived or tired:
             objective.reweight(step.halves)
             if not enough:

@@ -95,15 +95,14 @@ def verdict(
             other = ", ".join(f"{key} = {_shown(value, 4)}" for key, value in parameters.values(rival).items())
             reasons.append(f"another answer fits as well: {other}")
     if unexplained and unexplained > MOST_UNEXPLAINED:
-        reasons.append(
-            f"a poor fit: {min(unexplained, 1):.0%} of the blur's variation is not explained; check that each depth map belongs to its picture"
-        )
+        cause = f"{min(unexplained, 1):.0%} of the blur's variation is not explained"
+        reasons.append(f"a poor fit: {cause}; check that each depth map belongs to its picture")
     if not outcome.converged:
         reasons.append("the steps did not settle; the scene may not match the picture")
     # The coordinate is 1 / focus, so the values correlate with the other sign.
     focus, aperture = parameters.index(FOCUS), parameters.index(*APERTURES)
     if focus is not None and aperture is not None and not step.flat and abs(step.correlation[focus, aperture]) > TIED:
-        tie = f"{' and '.join(parameters.items[i].key for i in (focus, aperture))} correlate at {-step.correlation[focus, aperture]:+.2f}"
+        tie = f"{FOCUS} and {parameters.items[aperture].key} correlate at {-step.correlation[focus, aperture]:+.2f}"
         notes.append(f"{tie}: the detail lies on one side of the focus, so an error in one is made up by the other")
     at_bound = (step.end <= parameters.low) | (step.end >= parameters.high)
     return errors, reasons, notes + [f"{key} ended at a bound" for key in named(at_bound)]

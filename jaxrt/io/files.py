@@ -44,7 +44,7 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def atomic(path: Path, scratch: Path | None = None) -> Iterator[BinaryIO]:
-    """A file that replaces `path` only once it is whole and on the disk. Until then it lies beside it, or in `scratch`."""
+    """A file that replaces `path` only once it is whole and on the disk. It is begun beside it, or in `scratch`."""
     path = path.resolve()  # write through a link, not over it
     partial = (scratch or path.parent) / f".{uuid.uuid4().hex}.partial"
     try:

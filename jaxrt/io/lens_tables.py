@@ -136,9 +136,7 @@ def _row(words: list[str], path: Path, line: int) -> list[float]:
         )
     radius, thickness, index, diameter, abbe = [*numbers, 0.0][:5]
     if not (0 <= thickness < 1e6 and 0 < diameter < 1e6 and (index == 0 or 1 <= index <= 10) and abbe >= 0):
-        raise fault(
-            "the thickness and Abbe number must not be negative, the diameter must be positive, and the index 0 or 1 to 10"
-        )
+        raise fault("the diameter must be above 0, the index 0 or from 1 to 10, and only the radius may be negative")
     if 0 < abs(radius) < diameter / 2:
         raise fault("the diameter is more than twice the radius")
     return [radius, thickness, index, diameter, abbe]

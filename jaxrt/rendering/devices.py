@@ -43,10 +43,8 @@ def describe_devices() -> str:
 @cache
 def warn_of_unused_gpu() -> None:
     if on_cpu() and not jax.config.values["jax_platforms"] and any(path.exists() for path in GPU_FILES):
-        warnings.warn(
-            'this machine has a GPU that JAX cannot see, so jaxrt runs on the CPU; install a GPU build, such as "jax[cuda12]"',
-            stacklevel=1,
-        )
+        remedy = 'install a GPU build, such as "jax[cuda12]"'
+        warnings.warn(f"this machine has a GPU that JAX cannot see, so jaxrt runs on the CPU; {remedy}", stacklevel=1)
 
 
 def lane_budget() -> int:

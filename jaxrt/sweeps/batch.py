@@ -40,9 +40,10 @@ class BatchResult:
     manifest: list[Entry] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
+        jobs, done = _counted(self.jobs, "job"), f"{self.skipped:,} already done"
         if self.compilations is not None:
-            return f"{_counted(self.jobs, 'job')}, {self.skipped:,} already done; {_counted(self.compilations, 'compilation')}"
-        return f"{_counted(self.jobs, 'job')}: {self.rendered:,} rendered, {self.skipped:,} already done, {len(self.failures):,} failed"
+            return f"{jobs}, {done}; {_counted(self.compilations, 'compilation')}"
+        return f"{jobs}: {self.rendered:,} rendered, {done}, {len(self.failures):,} failed"
 
 
 def batch(
@@ -55,7 +56,7 @@ def batch(
     dry_run: bool = False,
     progress: bool = False,
 ) -> BatchResult:
-    """Render a sweep file, or a dict of the same shape, into the folder `output`. Calling again finishes what is missing.
+    """Render a sweep file, or a dict of the same shape, into the folder `output`; or finish doing so.
 
     `shard=(i, n)` takes every n-th job, from the i-th. `scheduler` is a Dask scheduler's address.
     """

@@ -21,7 +21,7 @@ def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) 
     """Follow the ray to its hit. Returns the scattered path, whether it goes on, and the light gathered."""
     ended, sky = jnp.bool_(False), _skylight(world, path)
     if world.objects is None:
-        return path, ended, sky * path.gain
+        return path, ended, sky * path.throughput * path.gain
     if world.photons and world.photons.sky:
         sky = select(caustics.left_to_photons(path), ZERO, sky)
 
@@ -31,7 +31,7 @@ def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) 
     )
     radiance = select(vertex.hit.found, vertex.surface.color * glow, sky)
     if not world.objects.materials.kinds:
-        return path, ended, radiance * path.gain
+        return path, ended, radiance * path.throughput * path.gain
 
     scatters = vertex.scatters & (path.bounces < world.max_bounces)
     scattered, survives = scatter(path, vertex, sampler)

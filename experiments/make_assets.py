@@ -1,0 +1,20 @@
+"""Writes the rippled water of example:pool: a sum of waves over a square 2 m across."""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+SIDE = 97
+
+random = np.random.default_rng(3)
+z, x = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]
+height = np.zeros_like(x)
+for wavelength in np.geomspace(0.22, 0.7, 14):
+    heading, phase = random.uniform(0, 2 * np.pi, 2)
+    along = x * np.cos(heading) + z * np.sin(heading)
+    height += 0.022 * wavelength**1.6 * np.sin(2 * np.pi * along / wavelength + phase)
+corner = np.arange(SIDE * SIDE).reshape(SIDE, SIDE)[:-1, :-1].ravel()
+faces = (corner[:, None, None] + [[0, SIDE, SIDE + 1], [0, SIDE + 1, 1]]).reshape(-1, 3)
+water = trimesh.Trimesh(np.stack([x, height, z], axis=2).reshape(-1, 3), faces)
+water.export(Path(__file__).parent.parent / "configs/assets/ripples.ply", vertex_normal=False)

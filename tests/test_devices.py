@@ -1,0 +1,78 @@
+"""Several devices, and the form that the code takes on an accelerator, both simulated on the CPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import nbclient
+import nbformat
+import numpy as np
+import pytest
+from helpers import picture
+
+import jaxrt
+from jaxrt.rendering import devices
+
+POOL = "example:pool", {"film.scale": 0.03, "render.samples": 20, "camera.aperture": 0.05}
+
+
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Rays then move in step, with selects for branches, and small jobs run side by side."""
+
+    def switch():
+        monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+        jax.clear_caches()
+
+    yield switch
+    jax.clear_caches()
+
+
+def test_four_devices_give_the_picture_that_one_does(tmp_path):
+    script = f"import jaxrt; jaxrt.save(jaxrt.render(jaxrt.load(*{POOL})), 'a.npy'); print(jaxrt.describe_devices())"
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "as 4 devices" in done.stdout, done.stderr
+    np.testing.assert_allclose(np.load(tmp_path / "a.npy"), picture(jaxrt.load(*POOL), 20), rtol=1e-4, atol=1e-6)
+
+
+def test_an_accelerators_form_gives_the_same_pictures(tmp_path, accelerator):
+    crowd = {
+        f"objects.b{i}": {"type": "box", "center": [i / 20 - 1, 0.3, 0], "size": 0.04, "material": "tiles"}
+        for i in range(40)
+    }
+    sweep = {"scene": POOL[0], "set": POOL[1] | crowd | {"render.caustics": "off"}, "outputs": "npy"}
+    sweep["sweep"] = {"camera.focus_distance": [1, 2, 3], "render.lanes": [64]}
+    jaxrt.batch(sweep, tmp_path / "cpu")
+    accelerator()
+    for entry in jaxrt.batch(sweep, tmp_path / "gpu").manifest:
+        ours, theirs = (np.load(tmp_path / place / entry["files"][0]) for place in ("gpu", "cpu"))
+        assert np.isclose(ours, theirs, rtol=1e-3, atol=1e-5).mean() > 0.98  # rounding sends a few paths another way
+        assert ours.mean() == pytest.approx(theirs.mean(), rel=2e-3)
+
+
+def test_render_and_gradient_lower_for_cuda_and_tpu(accelerator):
+    accelerator()
+    scene = jaxrt.load(*POOL)
+    loss = jax.value_and_grad(lambda s: jaxrt.render(scene.replace({"camera.focus_distance": s})).sum())
+    module = jax.export.export(jax.jit(loss), platforms=["cuda", "tpu"])(2.0).mlir_module()
+    assert "stablehlo.while" in module
+    assert "xla_cpu" not in module
+
+
+def test_an_unseen_gpu_is_warned_of(monkeypatch, tmp_path):
+    monkeypatch.setattr(devices, "GPU_FILES", [tmp_path])
+    monkeypatch.setattr(devices, "on_cpu", lambda: True)
+    monkeypatch.setitem(jax.config._value_holders, "jax_platforms", type("Unset", (), {"value": None}))
+    with pytest.warns(UserWarning, match="GPU that JAX cannot see"):
+        devices.warn_of_unused_gpu.__wrapped__()
+
+
+def test_the_notebook_runs_and_shows_its_pictures(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXRT_NOTEBOOK_SCALE", "0.06")
+    notebook = nbformat.read(Path(__file__).parent.parent / "experiments" / "colab.ipynb", 4)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3

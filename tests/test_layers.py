@@ -1,0 +1,117 @@
+"""Layers, and the camera in OpenCV's terms."""
+
+import json
+
+import cv2
+import jax
+import numpy as np
+import OpenEXR
+import pytest
+from helpers import AT_ORIGIN, UNIT_SKY, command, diffuse, emissive, layers, picture, quad, refusal, scene, sphere, spot
+from PIL import Image
+
+import jaxrt
+
+
+def wall(depth, left=-99, color=0.5):
+    return quad([left, -99, -depth], [198, 0, 0], [0, 198, 0], diffuse(color))
+
+
+def test_depth_is_along_the_axis_and_distance_along_the_ray():
+    depth, distance, normal = layers(
+        scene([wall(2)], AT_ORIGIN | {"vfov": 90}, size=(501, 501)), "depth", "distance", "normal"
+    )
+    np.testing.assert_allclose(depth, 2, rtol=1e-6)
+    assert distance[0, 0] == pytest.approx(3.464, abs=0.005)
+    np.testing.assert_allclose(normal, np.broadcast_to([0, 0, 1], normal.shape), atol=1e-6)
+
+
+def test_layers_are_never_blurred_or_blended():
+    lens = {"focal_length_mm": 50, "f_number": 1.4, "focus_distance": 3}
+    objects = [
+        wall(1, left=0.01, color=0.9),
+        sphere([0, 0, 5], 1, diffuse(0)),
+        quad([-99, 0, -3], [198, 0, 0], [0, 9, 0], diffuse(0.2)),
+    ]
+    depth, ids, albedo, coc = layers(
+        scene(objects, AT_ORIGIN | lens, size=(360, 8)), "depth", "object_id", "albedo", "coc"
+    )
+    for where, expected in (
+        (np.s_[:, 190:], (1, 0, 0.9, 12.1065)),
+        (np.s_[:4, :180], (3, 2, 0.2, 0)),
+        (np.s_[4:, :180], (np.inf, -1, 0, 6.0533)),
+    ):
+        for layer, value in zip((depth, ids, albedo, coc), expected, strict=True):
+            np.testing.assert_allclose(layer[where], value, atol=1e-3)
+    assert set(np.unique(depth.round(4))) == {1, 3, np.inf}
+
+
+def test_variance_is_that_between_seeds():
+    noisy = scene([sphere([0, 0, 0], 1, diffuse(0.8)), wall(1)], environment=UNIT_SKY).replace({"render.samples": 8})
+    between = np.var([picture(noisy, 8, seed) for seed in range(1, 33)], axis=0, ddof=1)
+    assert layers(noisy, "variance").mean() == pytest.approx(between.mean(), rel=0.25)
+
+
+def test_the_caustics_layer_is_what_photons_add():
+    ball = jaxrt.load("example:glass_ball", {"film.scale": 0.05, "render.samples": 64})
+    assert ball.layout.caustics
+    caustics, whole = layers(ball, "caustics"), picture(ball)
+    assert (whole - caustics).min() > -1e-5
+    assert 0.01 < caustics.mean() / whole.mean() < 0.5
+    assert not layers(ball.replace({"render.caustics": "off"}), "caustics").any()
+
+
+def test_an_unknown_layer_or_a_derivative_is_an_error():
+    simple = scene([wall(2)])
+    assert "did you mean 'depth'" in refusal(jaxrt.render_layers, simple, ["dpeth"])
+    assert "no derivatives" in refusal(
+        jax.grad(lambda x: jaxrt.render_layers(simple.replace({"camera.vfov": x}), "depth")["depth"].sum()), 40.0
+    )
+
+
+def test_the_command_writes_channels_and_pictures(tmp_path):
+    outputs = ["-o", tmp_path / "a.exr", "-o", tmp_path / "a.png"]
+    done = command("render", "example:flat_spheres", "--layers", "depth,normal, object_id", *outputs, "-q")
+    assert done.returncode == 0, done.stderr
+    channels = OpenEXR.File(str(tmp_path / "a.exr"), separate_channels=True).channels()
+    assert set(channels) == {"R", "G", "B", "depth", "normal.X", "normal.Y", "normal.Z", "object_id"}
+    np.testing.assert_array_equal(channels["depth"].pixels, layers(jaxrt.load("example:flat_spheres"), "depth"))
+    assert len(Image.open(tmp_path / "a.object_id.png").getcolors()) == 4
+    assert np.asarray(Image.open(tmp_path / "a.depth.png")).max() == 255
+
+
+CALIBRATION = {
+    "matrix": [[70, 0, 35.2], [0, 74, 21.7], [0, 0, 1]],
+    "size": [64, 48],
+    "rotation": [0.3, -2.0, 0.4],
+    "translation": [0.2, -0.1, 3],
+    "distortion": [-0.3, 0.1, 0.01, -0.02, 0.02, 0.05, 0.01, 0.01],
+}
+
+
+def projected(point, camera):
+    rotation = np.array(camera["rotation"], float)
+    given = (np.array(camera[key], float) for key in ("translation", "matrix", "distortion"))
+    return cv2.projectPoints(np.array([point]), rotation if rotation.ndim == 1 else cv2.Rodrigues(rotation)[0], *given)[
+        0
+    ].ravel()
+
+
+@pytest.mark.parametrize("seen", [[0, 0, 3], [1.2, 1.0, 3], [-1.4, -0.7, 3], [-1.5, 1, 3]])
+def test_a_marker_lands_where_opencv_projects_it(seen):
+    point = cv2.Rodrigues(np.array(CALIBRATION["rotation"]))[0].T @ (np.array(seen) - CALIBRATION["translation"])
+    marked = scene([sphere(point, 0.03, emissive(1))], {"opencv": CALIBRATION}, filter="tent")
+    x, y = spot(picture(marked, 2048))[0]
+    for camera in (CALIBRATION, marked.opencv()):
+        np.testing.assert_allclose([x + 31.5, 23.5 - y], projected(point, camera), atol=0.03)
+
+
+def test_a_photographic_camera_goes_out_and_comes_back():
+    done = command("camera", "example:lanterns", "--set", "camera.shift=[0.1, 0.05]")
+    exported = json.loads(done.stdout)
+    again = jaxrt.load({"camera": {"opencv": exported}}).opencv()
+    for key, value in exported.items():
+        np.testing.assert_allclose(again[key], value, atol=1e-9)
+    assert "camera.opencv.rotation: must be a rotation" in refusal(
+        jaxrt.load, {"camera": {"opencv": exported | {"rotation": [1] * 9}}}
+    )

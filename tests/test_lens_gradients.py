@@ -1,0 +1,102 @@
+"""The derivatives of the lens's effects against finite differences, and fits of them."""
+
+import jax
+import numpy as np
+import pytest
+from helpers import ASSETS, AT_ORIGIN, emissive, picture, scene, slope_on_differences, sphere
+from PIL import Image
+
+import jaxrt
+
+RANDOM = np.random.default_rng(1)
+BALLS = [
+    sphere([x * z / 10, y * z / 10, -z], z * 0.03, emissive(RANDOM.uniform(0.1, 2, 3)))
+    for (x, y), z in zip(
+        [(x, y) for x in (-2.8, 0, 2.8) for y in (-1.5, 1.5)], (0.35, 4, 0.8, 0.5, 0.3, 1.6), strict=True
+    )
+]
+PLAIN = scene(
+    BALLS,
+    AT_ORIGIN | {"focal_length_mm": 50, "f_number": 0.7, "focus_distance": 0.7},
+    size=(48, 32),
+    bounces=0,
+    filter="tent",
+    environment={"type": "constant", "radiance": 0.3},
+)
+EVERYTHING = {
+    "blades": 3,
+    "blade_rotation": 10,
+    "blade_roundness": 0.2,
+    "anamorphic": 1.3,
+    "distortion": [-0.2, 0.05, 0.01, 0.01],
+    "chromatic_aberration": {"lateral": 0.02, "longitudinal": 0.3},
+    "vignetting": 0.6,
+    "cats_eye": 0.5,
+    "tilt": 2,
+    "swing": -1,
+    "iso": 100,
+    "shutter": {"time": 1},
+    "velocity": [0.005, 0, 0],
+}
+
+
+def with_camera(keys):
+    return PLAIN.replace({f"camera.{key}": value for key, value in keys.items()})
+
+
+def assert_slopes(base, *cases, samples=4096):
+    slopes = {key: slope_on_differences(base, f"camera.{key}", value, step, samples) for key, value, step in cases}
+    assert slopes == pytest.approx(dict.fromkeys(slopes, 1), abs=0.03)
+
+
+def test_with_every_effect_on():
+    assert_slopes(
+        with_camera(EVERYTHING),
+        *[
+            ("focus_distance", 0.7, 0.02),
+            ("f_number", 0.7, 0.02),
+            ("focal_length_mm", 50, 0.2),
+            ("blade_rotation", 10, 3),
+        ],
+        *[("distortion.k1", -0.2, 0.02), ("distortion.p2", 0.01, 0.004), ("tilt", 2, 0.5), ("swing", -1, 0.5)],
+        *[("chromatic_aberration.lateral", 0.02, 0.01), ("chromatic_aberration.longitudinal", 0.3, 0.1)],
+        *[("vignetting", 0.6, 0.1), ("cats_eye", 0.5, 0.05), ("iso", 100, 5)],
+    )
+
+
+def test_a_picture_as_the_aperture(tmp_path):
+    Image.fromarray(np.uint8([[255, 0, 0], [255, 128, 200]])).save(tmp_path / "a.png")
+    assert_slopes(
+        with_camera({"aperture_image": tmp_path / "a.png"}), ("f_number", 0.7, 0.02), ("blade_rotation", 10, 3)
+    )
+
+
+def test_diffraction():
+    assert_slopes(with_camera({"diffraction": True, "blades": 3}), ("f_number", 2000, 150), samples=8192)
+
+
+def test_a_double_gauss():
+    lens = {"focal_length_mm": None, "lens": {"file": ASSETS / "double_gauss.dat"}, "f_number": 2.8, "blades": 3}
+    close = with_camera(lens | {"focus_distance": 0.2, "sensor_width_mm": 36})
+    assert_slopes(
+        close, ("focus_distance", 0.2, 0.002), ("f_number", 2.8, 0.08), ("blade_rotation", 0, 4), samples=2048
+    )
+
+
+def test_an_absent_effect_can_be_differentiated():
+    slope = jax.grad(lambda v: jaxrt.render(PLAIN.replace({"camera.vignetting": v})).mean())(0.5)
+    assert slope == pytest.approx(picture(with_camera({"vignetting": 1})).mean() - picture(PLAIN).mean(), rel=0.01)
+
+
+def test_one_fit_finds_focus_f_number_blade_rotation_and_distortion():
+    truth = {
+        "camera.focus_distance": 0.7,
+        "camera.f_number": 0.7,
+        "camera.blade_rotation": 20,
+        "camera.distortion.k1": -0.2,
+    }
+    base = PLAIN.replace({"film.scale": 2, "camera.blades": 5})
+    start = base.replace({"camera.focus_distance": 3, "camera.f_number": 4})
+    result = jaxrt.fit(start, picture(base.replace(truth), 1024, seed=5), list(truth))
+    assert result.identifiable, result.reasons
+    assert result.values == pytest.approx(truth, rel=0.02)
