@@ -1,11 +1,18 @@
-"""A jaxrt scene as a Mitsuba 3 scene, for the experiments that compare the two."""
+"""A jaxrt scene as a Mitsuba 3 scene, for the experiments that compare the two.
 
+    python experiments/rival.py SCENE.json OUT.png
+
+renders one as a whole process. The file holds `Scene.to_dict`'s data, with the film's size given.
+"""
+
+import json
 import math
+import sys
+from pathlib import Path
 from typing import Any
 
 import mitsuba as mi
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 import jaxrt
 
@@ -14,15 +21,19 @@ Spec = dict[str, Any]
 SAMPLERS = ("independent", "multijitter", "ldsampler")
 
 
-def translate(scene: jaxrt.Scene, sampler: str = "multijitter") -> Any:
+def translate(scene: "jaxrt.Scene", sampler: str = "multijitter") -> Any:
     """Rough plastic is a different model there, and a spot light must have `softness: 0` to match."""
-    spec = scene.to_dict()
+    return build(scene.to_dict(), scene.film.size, scene.film.filter, sampler)
+
+
+def build(spec: Spec, size: tuple[int, int], kernel: str, sampler: str) -> Any:
+    """From `Scene.to_dict`'s data, with no use of jaxrt."""
     named = spec.get("materials", {})
     shared = {name: _bsdf(material) for name, material in named.items()}
     parts = {
         "type": "scene",
         "integrator": {"type": "path", "max_depth": spec["render"]["max_bounces"] + 1},
-        "sensor": _sensor(spec["camera"], scene, sampler),
+        "sensor": _sensor(spec["camera"], size, kernel, sampler),
     }
     for number, shape in enumerate(spec.get("objects", {}).values()):
         name = shape["material"] if isinstance(shape["material"], str) else None
@@ -41,9 +52,22 @@ def render(translated: Any, samples: int, seed: int) -> np.ndarray:
     return np.array(mi.render(translated, spp=samples, seed=seed))
 
 
+def save(image: np.ndarray, path: Path | str) -> None:
+    mi.Bitmap(image).convert(mi.Bitmap.PixelFormat.RGB, mi.Struct.Type.UInt8, srgb_gamma=True).write(str(path))
+
+
+def render_file(source: Path | str, output: Path | str) -> None:
+    spec = json.loads(Path(source).read_text())
+    film = spec["film"]
+    built = build(spec, (film["width"], film["height"]), film.get("filter", "tent"), "independent")
+    save(render(built, spec["render"]["samples"], 0), output)
+
+
 def _color(value: Any) -> Spec:
     if not isinstance(value, dict):
         return {"type": "rgb", "value": value}
+    if value["type"] == "image":
+        return {"type": "bitmap", "filename": value["file"], "to_uv": mi.ScalarTransform4f().scale([1, -1, 1])}
     u, v = value.get("scale", (2, 2))
     return {
         "type": "checkerboard",
@@ -58,11 +82,11 @@ def _affine(columns: Any, offset: Any) -> Any:
 
 
 def _facing(direction: Any, position: Any, size: float = 1) -> Any:
-    axes = Rotation.align_vectors([direction], [[0, 0, 1]])[0].as_matrix().T
+    axes = _rotations().align_vectors([direction], [[0, 0, 1]])[0].as_matrix().T
     return _affine(axes * [[size], [size], [1]], position)
 
 
-def _sensor(camera: Spec, scene: jaxrt.Scene, sampler: str) -> Spec:
+def _sensor(camera: Spec, size: tuple[int, int], kind: str, sampler: str) -> Spec:
     focus = min(camera.get("focus_distance", math.dist(camera["position"], camera["look_at"])), 1e8)
     if "focal_length_mm" in camera:
         focal_length = camera["focal_length_mm"] / 1000
@@ -76,7 +100,7 @@ def _sensor(camera: Spec, scene: jaxrt.Scene, sampler: str) -> Spec:
     lens = (
         {"type": "thinlens", "aperture_radius": radius, "focus_distance": focus} if radius else {"type": "perspective"}
     )
-    (width, height), kind = scene.film.size, scene.film.filter
+    width, height = size
     film = {
         "type": "hdrfilm",
         "width": width,
@@ -112,9 +136,23 @@ def _shape(shape: Spec) -> Spec:
             u, v = np.array([shape["edge_u"], shape["edge_v"]]) / 2
             normal = np.cross(u, v) / np.linalg.norm(np.cross(u, v))
             return {"type": "rectangle", "to_world": _affine([u, v, normal], shape["corner"] + u + v)}
+        case "box":
+            return {"type": "cube", "to_world": _affine((_turn(shape) * shape["size"] / 2).T, shape["center"])}
         case _:
-            turn = Rotation.from_euler("xyz", shape.get("rotate", [0, 0, 0]), degrees=True).as_matrix()
-            return {"type": "cube", "to_world": _affine((turn * shape["size"] / 2).T, shape["center"])}
+            place = _affine((_turn(shape) * shape.get("scale", 1)).T, shape.get("translate", [0, 0, 0]))
+            file = {"type": shape["file"].rpartition(".")[2], "filename": shape["file"]}
+            return file | {"to_world": place, "face_normals": not shape.get("smooth")}
+
+
+def _turn(shape: Spec) -> np.ndarray:
+    return _rotations().from_euler("xyz", shape["rotate"], degrees=True).as_matrix() if "rotate" in shape else np.eye(3)
+
+
+def _rotations() -> Any:
+    """Imported only if it is needed, since whole processes are timed."""
+    from scipy.spatial.transform import Rotation
+
+    return Rotation
 
 
 def _light(light: Spec) -> Spec:
@@ -135,6 +173,13 @@ def _light(light: Spec) -> Spec:
 def _sky(sky: Spec) -> Spec:
     if sky["type"] == "constant":
         return {"type": "constant", "radiance": _color(sky["radiance"])}
+    if sky["type"] == "image":
+        turn = mi.ScalarTransform4f().rotate([0, 1, 0], 180 + sky.get("rotate_y", 0))
+        return {"type": "envmap", "filename": sky["file"], "to_world": turn}
     height = np.cos(np.linspace(0, np.pi, 128) / 2) ** 2
     column = np.outer(height, sky["top"]) + np.outer(1 - height, sky["bottom"])
     return {"type": "envmap", "bitmap": mi.Bitmap(np.tile(column[:, None], (1, 4, 1)).astype(np.float32))}
+
+
+if __name__ == "__main__":
+    render_file(*sys.argv[1:])

@@ -85,7 +85,10 @@ def test_any_text_gives_a_plain_and_distinct_file_name():
     [
         ({"zip": {"a": [1], "b": [1, 2]}}, "zip: its lists must be the same length"),
         ({"zip": {FOCUS: [1]}}, f"zip.{FOCUS}: is varied twice"),
-        ({"sweep": dict.fromkeys("abc", {"from": 0, "to": 1, "steps": 1000})}, "1,000,000,000 jobs is over the limit"),
+        (
+            {"sweep": {key: {"from": 0, "to": 1, "steps": 1000} for key in "abc"}},
+            "1,000,000,000 jobs is over the limit",
+        ),
         ({"sweep": {"a": {"form": 0, "to": 1, "steps": 2}}}, "did you mean 'from'"),
         ({"outputs": ["tiff"]}, "outputs.0: must be"),
     ],

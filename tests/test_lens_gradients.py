@@ -76,10 +76,12 @@ def test_diffraction():
 
 
 def test_a_double_gauss():
-    lens = {"focal_length_mm": None, "lens": {"file": ASSETS / "double_gauss.dat"}, "f_number": 2.8, "blades": 3}
-    close = with_camera(lens | {"focus_distance": 0.2, "sensor_width_mm": 36})
+    lens = {"lens": {"file": ASSETS / "double_gauss.dat"}, "f_number": 2.8, "focus_distance": 0.2, "blades": 3}
+    close = scene(
+        [sphere([0.01, 0, -2], 0.04, emissive(1))], AT_ORIGIN | lens | {"sensor_width_mm": 5}, (12, 8), 0, "tent"
+    )
     assert_slopes(
-        close, ("focus_distance", 0.2, 0.002), ("f_number", 2.8, 0.08), ("blade_rotation", 0, 4), samples=2048
+        close, ("focus_distance", 0.2, 0.004), ("f_number", 2.8, 0.12), ("blade_rotation", 0, 4), samples=32768
     )
 
 
@@ -99,4 +101,5 @@ def test_one_fit_finds_focus_f_number_blade_rotation_and_distortion():
     start = base.replace({"camera.focus_distance": 3, "camera.f_number": 4})
     result = jaxrt.fit(start, picture(base.replace(truth), 1024, seed=5), list(truth))
     assert result.identifiable, result.reasons
-    assert result.values == pytest.approx(truth, rel=0.02)
+    for (key, value), allowed in zip(truth.items(), (0.007, 0.014, 1, 0.004), strict=True):
+        assert abs(result.values[key] - value) < min(allowed, 4 * result.stderr[key]), key

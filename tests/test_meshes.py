@@ -266,7 +266,7 @@ def test_traced_shapes_get_their_own_bvh_and_gradients_work(models):
     def sharpness(focus):
         return (jaxrt.render(many.replace({"camera.focus_distance": focus})) ** 2).sum()
 
-    assert jax.grad(sharpness)(2.0) == pytest.approx(jax.jvp(sharpness, (2.0,), (1.0,))[1], rel=1e-4)
+    assert jax.grad(sharpness)(2.0) == pytest.approx(float(jax.jvp(sharpness, (2.0,), (1.0,))[1]), rel=1e-4)
     assert jax.grad(sharpness)(2.0) > 0
 
 

@@ -102,7 +102,7 @@ def _probes(values: Values, camera: Camera, key: str) -> list[Probe]:
         parts += WIDEN if thin else (RIM,)
     if fades:
         parts += FADE
-    zoom = change.lens.pitch / lens.pitch if photo else np.float32(0)
+    zoom: Any = change.lens.pitch / lens.pitch if photo else np.float32(0)
     return [Probe(camera, change, zoom, part, fades) for part in parts]
 
 

@@ -10,7 +10,7 @@ from jaxrt.camera.aperture import Blades, Disc, Stencil
 from jaxrt.camera.diffraction import ANGLES, RADII, RINGS, RINGS_PER_UNIT, Pattern
 from jaxrt.core.record import resident
 from jaxrt.errors import Fault, InputError
-from jaxrt.io.reading import Coded
+from jaxrt.io.reading import Coded, resized
 from jaxrt.sampling.lottery import Raster, deal
 
 SIDE = 256  # an aperture's picture is at most this many pixels across
@@ -58,7 +58,7 @@ def build_pattern(values: np.ndarray) -> Pattern:
     from scipy import fft, ndimage
 
     fine, padding = 16, 8  # samples for each unit: along a radius, and in the transform
-    amplitude = np.sqrt(ndimage.zoom(values, SIDE / max(values.shape), order=0, mode="nearest", grid_mode=True))
+    amplitude = resized(np.sqrt(values), np.multiply(values.shape, SIDE) // max(values.shape))
     power = abs(fft.fft2(amplitude.astype(np.float32), (SIDE * padding,) * 2)) ** 2  # type: ignore
     reach = RINGS // RINGS_PER_UNIT
     radius, angle = (np.arange(reach * fine) + 0.5) / fine, (np.arange(4 * ANGLES) + 0.5) * (np.pi / 2 / ANGLES)

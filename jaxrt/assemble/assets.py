@@ -32,11 +32,11 @@ class Assets:
     stencil: Stencil | None = None
     pattern: Pattern | None = None
     photo: Photo | None = None
-    lens: LensTable | None = static(None)
-    sunny: bool = static(False)
-    mesh_uses: tuple[MeshUse, ...] = static(())
-    images: tuple[str, ...] = static(())  # the atlas's rows, from 1; the meshes' own textures follow
-    requests: tuple[Any, ...] = static((None,) * 5)  # what each group of the above was made from
+    lens: LensTable | None = static(default=None)
+    sunny: bool = static(default=False)
+    mesh_uses: tuple[MeshUse, ...] = static(default=())
+    images: tuple[str, ...] = static(default=())  # the atlas's rows, from 1; the meshes' own textures follow
+    requests: tuple[Any, ...] = static(default=(None,) * 5)  # what each group of the above was made from
 
     def mesh_rows(self, shapes: Any) -> list[int]:
         rows = {(use.file, use.smooth): row for row, use in enumerate(self.mesh_uses)}
@@ -54,11 +54,12 @@ def load_assets(spec: schema.SceneSpec, source: Document, known: Assets) -> Asse
         (loader.lens, (camera.lens.file if isinstance(camera, CompoundCamera) else None,)),
         (loader.photo, (photo and (photo.color, photo.depth, spec.film.size, spec.film.filter),)),
     ]
-    found = {field.name: getattr(known, field.name) for field in fields(known)}  # type: ignore
+    found: dict[str, Any] = {field.name: getattr(known, field.name) for field in fields(known)}  # type: ignore
     for (load, request), earlier in zip(groups, known.requests, strict=True):
         if request != earlier:
             found |= load(*request)
-    return Assets(**found | {"requests": tuple(request for _, request in groups)})
+    found["requests"] = tuple(request for _, request in groups)
+    return Assets(**found)
 
 
 class _Loader:

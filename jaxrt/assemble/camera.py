@@ -41,7 +41,7 @@ class Optics:
         millimetres = (
             keys.SENSORS[camera.sensor][width < height] if camera.sensor else values.one(camera.sensor_width_mm)
         )
-        self.pixel = millimetres / 1000 / width
+        self.pixel: Any = millimetres / 1000 / width
         if isinstance(camera, keys.CompoundCamera):
             table = values.assets.lens
             assert table
@@ -115,7 +115,7 @@ def build_sensor(values: Values) -> Sensor | None:
 def _exposure(values: Values, optics: Optics) -> Numbers:
     camera, exposure = values.spec.camera, None
     if iso := getattr(camera, "iso", None):
-        exposure = values.one(camera.shutter.time) * values.one(iso) / (SATURATION * optics.f_number**2)
+        exposure = values.one(camera.shutter.time) * values.one(iso) * (1 / optics.f_number) ** 2 / SATURATION
     if camera.exposure_compensation and not camera.auto_exposure:
         exposure = 2 ** values.one(camera.exposure_compensation) * (1.0 if exposure is None else exposure)
     return exposure

@@ -30,7 +30,7 @@ def build_atlas(images: Sequence[Coded]) -> Atlas:
         texels[start : start + size] = np.pad(image.linear().clip(0, 1), [(1, 1), (1, 1), (0, 0)], "wrap").reshape(
             -1, 3
         )
-    return resident(Atlas(texels.ravel(), starts.astype(np.int32), width, height))
+    return Atlas(*resident((texels.ravel(), starts.astype(np.int32), width, height)))
 
 
 def build_panorama(image: Coded) -> tuple[Panorama, float]:
@@ -52,4 +52,4 @@ def build_panorama(image: Coded) -> tuple[Panorama, float]:
     texels = np.concatenate([colors, density], axis=2, dtype=np.float32)
     texels = np.pad(np.pad(texels, [(0, 0), (1, 1), (0, 0)], "wrap"), [(1, 1), (0, 0), (0, 0)], "edge")
     sunlight = float((brightness * share).sum(where=brightness > SUN * mean, dtype=float))
-    return Panorama(resident(texels.ravel()), raster, np.asarray(math.pi * covered)), sunlight / (mean or 1)
+    return Panorama(resident(texels.ravel()), raster, math.pi * covered), sunlight / (mean or 1)

@@ -19,7 +19,7 @@ def build_light_tree(tables: Sequence[Any], brightness: Numbers) -> LightTree | 
         return None
     center, spread, strength, distant = (xp.concatenate(parts) for parts in zip(*map(_columns, tables), strict=True))
     size = 1 << (count - 1).bit_length()
-    order = np.arange(size)  # past `count`, dark copies that fill the tree
+    order: Any = np.arange(size)  # past `count`, dark copies that fill the tree
     for level in range(size.bit_length() - 1):
         groups = order.reshape(2**level, -1)
         points = xp.take(center, groups % count, axis=0)
@@ -27,7 +27,7 @@ def build_light_tree(tables: Sequence[Any], brightness: Numbers) -> LightTree | 
         along = xp.take_along_axis(points, longest[:, None, None], axis=2)[..., 0]
         order = xp.take_along_axis(groups, xp.argsort(along, axis=1), axis=1).ravel()
 
-    light = order % count
+    light: Any = order % count
     center, spread = xp.take(center, light, axis=0), xp.take(spread, light)
     strength, distant = (xp.take(column * brightness, light) * (order < count) for column in (strength, distant))
     levels = []

@@ -58,7 +58,7 @@ class Prepared:
 def prepare_mesh(use: MeshUse) -> Prepared:
     parts = read_mesh(Path(use.file), use.painted)
     with np.errstate(all="ignore"):
-        sound = [(abs(part.vertices) < FARTHEST).all(axis=1)[part.faces].all(axis=1) for part in parts]
+        sound = [abs(part.vertices).max(axis=1)[part.faces].max(axis=1) < FARTHEST for part in parts]
         used = [
             part.vertices[np.bincount(part.faces[ok].ravel(), minlength=len(part.vertices)) > 0]
             for part, ok in zip(parts, sound, strict=True)
@@ -66,7 +66,7 @@ def prepare_mesh(use: MeshUse) -> Prepared:
         low, high = np.concatenate(used).min(0, initial=np.inf), np.concatenate(used).max(0, initial=-np.inf)
         center = (low + high) / 2
         corners = np.concatenate([(part.vertices - center).astype(np.float32)[part.faces] for part in parts])
-        across = np.cross(*((corners[:, i] - corners[:, 0]).astype(float) for i in (1, 2)))
+        across = np.cross((corners[:, 1] - corners[:, 0]).astype(float), corners[:, 2] - corners[:, 0])
         areas = np.sqrt(np.einsum("fi,fi->f", across, across)) / 2
     kept = np.flatnonzero(np.concatenate(sound) & (areas > 0))
     if not kept.size:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxrt.config.document import Document
 from jaxrt.core.record import record, resident, static
 from jaxrt.errors import Fault, InputError
-from jaxrt.io.reading import Coded, read_exif, read_picture
+from jaxrt.io.reading import Coded, read_exif, read_picture, resized
 
 SAME_SURFACE = 0.04  # neighbours whose depths differ by less than this fraction
 MOST_JUMPS = 0.7  # where more of the pixels than this lie at a jump in depth, the camera saw only noise
@@ -37,12 +37,10 @@ def build_photo(picture: Coded, depth: np.ndarray, film: tuple[int, int], kernel
     if abs(depth.shape[1] * height - depth.shape[0] * width) > max(*depth.shape, height, width):
         size = f"{depth.shape[1]} × {depth.shape[0]} pixels"
         raise InputError(Fault(f"is {size}, which is not the shape of the picture, {width} × {height}"))
-    nearness, measured = _mended(depth)
-    rows, columns = ((np.arange(new) + 0.5) * old // new for old, new in zip(depth.shape, (height, width), strict=True))
-    nearness, measured = (table[np.ix_(rows.astype(int), columns.astype(int))] for table in (nearness, measured))
+    nearness, measured = (resized(table, (height, width)) for table in _mended(depth))
     edges = ndimage.morphological_gradient(nearness, 3) > 2 * SAME_SURFACE * nearness
-    doubted = ndimage.maximum_filter(edges, 2 * int(EDGE_DOUBT * width) + 1) | ~measured
-    doubted |= ndimage.maximum_filter(~picture.valid().all(axis=2), 5)  # a clipped pixel's blur is too dim
+    doubted = _grown(edges, int(EDGE_DOUBT * width)) | ~measured
+    doubted |= _grown(~picture.valid().all(axis=2), 2)  # a clipped pixel's blur is too dim
 
     if film == (width, height):  # undo the blur of the lookup and the pixel filter, so that a pinhole gives it back
         leak = LEAKS[kernel]
@@ -53,8 +51,8 @@ def build_photo(picture: Coded, depth: np.ndarray, film: tuple[int, int], kernel
                 linalg.solve_banded((1, 1), bands, colors.reshape(len(colors), -1)).reshape(colors.shape).swapaxes(0, 1)
             )
     texels = np.pad(colors, [(1, 1), (1, 1), (0, 0)], "edge")
-    on_device = resident((texels.ravel(), nearness.ravel()))
-    return Photo(*on_device, nearness.max(), nearness.min(), ~doubted, (width, height), depth.dtype.kind in "iu")
+    texels, flat = resident((texels.ravel(), nearness.ravel()))
+    return Photo(texels, flat, nearness.max(), nearness.min(), ~doubted, (width, height), depth.dtype.kind in "iu")
 
 
 def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,12 +73,18 @@ def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     jumps = (
         ndimage.morphological_gradient(np.where(known, nearness, np.median(nearness)), 3) > 4 * SAME_SURFACE * nearness
     )
-    good &= ~ndimage.maximum_filter(ndimage.uniform_filter((jumps & known).astype(np.float32), 9) > MOST_JUMPS, 5)
+    good &= ~_grown(np.greater(ndimage.uniform_filter((jumps & known).astype(np.float32), 9), MOST_JUMPS), 2)
     good = good if good.any() else known
     if not good.any():
         raise InputError(Fault("has no depth above 0"))
     nearness = nearness[tuple(ndimage.distance_transform_edt(~good, return_distances=False, return_indices=True))]  # type: ignore
     return np.maximum(nearness, (nearness.max() or 1) / FARTHEST), good
+
+
+def _grown(mask: Any, pixels: int) -> np.ndarray:
+    from scipy import ndimage
+
+    return np.asarray(ndimage.maximum_filter(mask, 2 * pixels + 1), bool)
 
 
 def photo_defaults(source: Document) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def build_photon_source(
     return PhotonSource(
         beams=Beams(
             xp.asarray(light),
-            np.array([*planes, *bounded])[caster],
+            xp.asarray([*planes, *bounded])[caster],
             jax.tree.map(lambda column: column[caster], aimed_at),
         ),
         carried=xp.asarray([float(key in sources) for key in lights] or [0.0]),

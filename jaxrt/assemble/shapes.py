@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrt.assemble.camera import Optics
 from jaxrt.assemble.motion import moves
-from jaxrt.assemble.values import Numbers, Values, cross, dot, frame, norm, rotated_axes, unit, vec, xp
+from jaxrt.assemble.values import Numbers, Values, cross, dot, frame, norm, rotated_axes, stacked, unit, vec, xp
 from jaxrt.config import schema
 from jaxrt.geometry.bvh import SLACK
 from jaxrt.geometry.mesh import Instance
@@ -63,16 +63,19 @@ def build_instances(values: Values, meshes: Sequence[schema.Mesh]) -> Instance:
 
 
 def build_relief(values: Values, photos: Sequence[schema.RGBD]) -> Relief:
-    """The photograph stands where the camera would see it with no shift, and covers the frame."""
+    """The photograph faces the entrance pupil, and covers the frame that the camera has with no shift."""
     optics, photo, film = Optics(values), values.assets.photo, values.spec.film.size
     assert photo
     scale = values.optional(photos[0].depth_scale, 0.001 if photo.whole else 1.0)
     pitch = optics.pitch * max(film[0] / photo.size[0], film[1] / photo.size[1])
     parallax = (photo.nearest - photo.farthest) / scale * optics.diameter / 2 / pitch  # in pixels
     steps = xp.clip(xp.ceil(parallax), FEWEST_STEPS, MOST_STEPS).astype(np.int32)
-    place = jax.tree.map(lambda x: xp.asarray(x)[None], (optics.axes, (pitch, pitch * optics.tall)))
+    axes, pitches = jax.tree.map(lambda x: xp.asarray(x)[None], (optics.axes, (pitch, pitch * optics.tall)))
     depths = DepthMap(photo.nearness, 1 / scale, photo.nearest, photo.farthest, steps, photo.size)
-    return Relief(vec(values.places([values.spec.camera.position])), *place, depths)
+    behind = values.assets.lens.pupil_depth if values.assets.lens else 0.0
+    return Relief(
+        vec(values.places([values.spec.camera.position]) - stacked(optics.axes.z) * behind), axes, pitches, depths
+    )
 
 
 def by_table(shapes: Iterable[schema.Shape]) -> list[list[schema.Shape]]:

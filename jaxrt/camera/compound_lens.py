@@ -145,8 +145,8 @@ class CompoundLens:
     def _edge(self, field: Pair, center: Pair, way: Pair, color: Array | None) -> Pair:
         """The reach at which there is no excess, and the excess's slope there."""
 
-        def improve(reach: Array, *ray: Any) -> Pair:
-            return _newton(lambda r: self._excess(*ray[:3], r, ray[3]), reach)
+        def improve(reach: Array, field: Pair, center: Pair, way: Pair, color: Array | None) -> Pair:
+            return _newton(lambda reach: self._excess(field, center, way, reach, color), reach)
 
         start = self._pupil(field)[0].across, jnp.float32(1)
         return repeat(NEWTON_STEPS, lambda _, state: fused(improve)(state[0], field, center, way, color), start)

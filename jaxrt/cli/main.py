@@ -147,9 +147,8 @@ def _batch(arguments: argparse.Namespace) -> int:
     if not arguments.dry_run:
         use_compilation_cache()
     options = {name: getattr(arguments, name) for name in ("shard", "scheduler", "dry_run")}
-    file = examples.resolve(arguments.file)
     result = jaxrt.batch(
-        file, arguments.output, overrides=_overrides(arguments), progress=not arguments.quiet, **options
+        arguments.file, arguments.output, overrides=_overrides(arguments), progress=not arguments.quiet, **options
     )
     for name, error in result.failures.items():
         print(f"jaxrt: {name} failed: {error}", file=sys.stderr)

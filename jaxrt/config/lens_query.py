@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from jaxrt.config.camera import FULL_FRAME, SENSORS, Distance, FNumber, Sensor, Time
+from jaxrt.config.camera import SENSORS, Distance, FNumber, Sensor, Time
 from jaxrt.config.model import File, Length, Model, fault_at, listed
 
 
@@ -37,5 +37,5 @@ class LensQuery(Model):
     def sensor_size(self) -> tuple[float, float]:
         """In millimetres; 3:2 unless it is named."""
         return (
-            (self.sensor_width, self.sensor_width / 1.5) if self.sensor_width else SENSORS.get(self.sensor, FULL_FRAME)
+            (self.sensor_width, self.sensor_width / 1.5) if self.sensor_width else SENSORS[self.sensor or "full_frame"]
         )

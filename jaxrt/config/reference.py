@@ -46,13 +46,16 @@ def _own_schema(model: type[BaseModel]) -> Schema:
 
 
 def json_schema(kind: str) -> Schema:
-    schema = {"$schema": GenerateJsonSchema.schema_dialect} | _own_schema(FILES[kind])
+    schema: Schema = {"$schema": GenerateJsonSchema.schema_dialect} | _own_schema(FILES[kind])
     if kind == "scene":  # these are read before the models are, and may supply any key that those require
         schema["properties"]["extends"] = {"type": "string", "description": "A scene file that this one is laid over."}
         for name, model in schema["$defs"].items():
             if name.endswith("Camera"):
                 model["properties"]["opencv"] = _own_schema(Calibration)
             model.pop("required", None)
+            model["additionalProperties"] = {"type": "null"}
+            for key, own in model["properties"].items():  # null removes a key of the file that this one extends
+                model["properties"][key] = {"anyOf": [own, {"type": "null"}], "description": own.get("description", "")}
         del schema["required"]
     return schema
 

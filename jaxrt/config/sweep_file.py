@@ -232,9 +232,8 @@ class SweepSpec(Model):
                 or [{}] * self.animate.frames
             )
         taken: dict[str, int] = {}
-        for (scene, source), *chosen, (draw, drawn) in itertools.product(
-            enumerate(self.scene), *axes, enumerate(draws)
-        ):
+        combinations = itertools.product(enumerate(self.scene), itertools.product(*axes), enumerate(draws))
+        for (scene, source), chosen, (draw, drawn) in combinations:
             listed = {key: value for values in chosen for key, value in values.items()}
             words = [(source if isinstance(source, str) else f"scene{scene}")] * (len(self.scene) > 1)
             words += [

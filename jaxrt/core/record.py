@@ -10,7 +10,7 @@ from jax.core import Tracer
 T = TypeVar("T")
 
 
-def static(default: Any = dataclasses.MISSING) -> Any:
+def static(*, default: Any = dataclasses.MISSING) -> Any:
     """Mark a field as structure: it decides what is traced, and changing it recompiles."""
     return dataclasses.field(default=default, metadata={"static": True})
 
@@ -24,7 +24,7 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def resident(arrays: T) -> T:
+def resident(arrays: Any) -> Any:
     """Large arrays, moved to the device once. They are concrete even inside a caller's `jit`."""
     with jax.ensure_compile_time_eval():
         return jax.device_put(arrays)

@@ -158,7 +158,7 @@ class Aggregate:
                 return visit(best, (ray, lamp, wanted & (index >= rows.start), self.time), shape, index)
 
             kind = sum((jnp.int32(index >= rows.start) for _, rows in spans[1:]), zero)
-            return branch(kind, [partial(as_kind, *span) for span in spans])
+            return branch(jnp.int32(kind), [partial(as_kind, *span) for span in spans])
 
         start = replace(best, distance=jnp.where(any_hit & (best.distance < limit), 0.0, best.distance))
         return self.hierarchy.bvh.search(zero, self.hierarchy.bounds, ray, start, visit_leaf, any_hit)

@@ -39,8 +39,8 @@ def build_tree(low: np.ndarray, high: np.ndarray, leaf_size: int, rounds: int = 
 
     slots = np.concatenate(levels)
     inner, leaf = large[slots], (slots >= 0) & ~large[slots]
-    children = np.where(inner, np.cumsum(inner).reshape(slots.shape), -np.cumsum(leaf).reshape(slots.shape))
-    bounds = binary.bounds[:, slots]
+    children = np.where(inner, np.cumsum(inner).reshape(slots.shape), -np.cumsum(leaf, dtype=int).reshape(slots.shape))
+    bounds = binary.bounds.take(slots, axis=1)
     lows, highs = np.where(slots >= 0, bounds[:3], np.inf), np.where(slots >= 0, -bounds[3:], -np.inf)
     octants = 1 - 2 * (np.arange(8)[:, None] >> np.arange(3) & 1)
     farthest_first = np.argsort(np.einsum("oa,anc->noc", octants.astype(np.float32), bounds[3:] - bounds[:3]))

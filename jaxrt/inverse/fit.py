@@ -115,7 +115,7 @@ def solve(
         *map(objective.unpack, (objective.target, outcome.step.halves.mean(0), objective.valid)),
         strict=True,
     )
-    views = [Comparison(*images, o.scene.film.tonemap) for o, *images in shown]
+    views = [Comparison(target, fitted, used, o.scene.film.tonemap) for o, target, fitted, used in shown]
     placed = zip(objective.registrations, observations, strict=True)
     alignments = [found and found.report(len(o.picture.linear) / len(o.usable)) for found, o in placed]
     return FitResult(

@@ -84,7 +84,7 @@ class Objective:
         loose = [o.moves or o.scene.layout.skeleton.camera.auto_exposure for o in self.observations]
         if not any(loose):
             return
-        for number in np.flatnonzero(loose):
+        for number in np.flatnonzero(loose).tolist():
             view, earlier = self.observations[number], self.registrations[number]
             [render] = pictures([self.values(view, point)], samples, self.new_seeds()[:1])
             self.registrations[number] = register(view.picture, render, view.usable, view.moves, earlier)

@@ -16,7 +16,7 @@ from jaxrt.assemble import Values
 from jaxrt.camera.filters import GaussianFilter
 from jaxrt.config.fit_file import FitOptions
 from jaxrt.errors import Fault, InputError
-from jaxrt.io.reading import Coded, read_exif, read_picture
+from jaxrt.io.reading import Coded, read_exif, read_picture, resized
 
 LARGEST_FILM = 640  # pixels across, at which a photograph is fitted
 BORDER = 0.015  # of the longer side
@@ -53,12 +53,12 @@ class Picture:
         nearest = tuple(
             np.clip(np.rint(p), 0, side - 1).astype(int) for p, side in zip(places, self.linear.shape, strict=False)
         )
-        inside = (abs(places - nearest) <= 0.5).all(axis=0)[..., None]
+        inside = abs(places - nearest).max(axis=0)[..., None] <= 0.5
         return Picture(np.stack(linear, axis=2), self.valid[nearest] & inside, self.quantum[nearest])
 
     @cached_property
     def _splines(self) -> list[np.ndarray]:
-        return [ndimage.spline_filter(c, 5, np.float32, "mirror") for c in self.linear.transpose(2, 0, 1)]
+        return [ndimage.spline_filter(c, 5, mode="mirror").astype(np.float32) for c in self.linear.transpose(2, 0, 1)]
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,7 @@ def _usable(scene: Scene) -> np.ndarray:
     photo, (width, height) = scene.assets.photo, scene.film.size
     if photo is None:
         return np.ones((height, width), bool)
-    trusted = ndimage.zoom(
-        photo.trusted, (height / photo.size[1], width / photo.size[0]), order=0, mode="nearest", grid_mode=True
-    )
+    trusted = resized(np.asarray(photo.trusted), (height, width))
     border = math.ceil(BORDER * max(width, height))
     return np.pad(trusted[border:-border, border:-border], border) if min(width, height) > 2 * border else trusted
 

@@ -70,6 +70,14 @@ class Coded:
         return np.zeros(self._rgb.shape, np.float32)
 
 
+def resized(table: np.ndarray, shape: Any) -> np.ndarray:
+    """By the nearest pixel, for values that must not be blended."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(table.shape, shape, strict=True)
+    )
+    return table[np.ix_(rows, columns)]
+
+
 def read_picture(file: str | Path) -> Coded:
     with reading(path := Path(file), "picture", _READERS, MOST_BYTES):
         return _READERS[path.suffix.lower()](path)

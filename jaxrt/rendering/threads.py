@@ -146,7 +146,7 @@ def _receive(task: _Task, light: Any, error: Any, progress: Progress | None) -> 
     if len(order.tiles) == task.call[2].tiles:
         light, order.tiles = plan.develop(np.stack(order.tiles)), []
         order.film.add(light, task.of.samples)
-        order.done = order.film.samples >= order.shot.samples or bool(order.enough and order.enough(order.film))
+        order.done = order.film.samples >= int(order.shot.samples) or bool(order.enough and order.enough(order.film))
 
 
 def _passes(order: Order) -> Iterator[_Pass]:
@@ -173,11 +173,8 @@ def _tasks(lit: Iterator[tuple[_Pass, Future | None]]) -> Iterator[_Task]:
             continue
         tiles, key = plan.tiles(plan.ways), program(order)
         for tile in range(tiles):
-            job = Job(
-                *np.int32([plan.width, plan.height]),
-                np.uint32(order.shot.seed),
-                *np.int32([tile, tiles, one.first, one.samples]),
-            )  # type: ignore
+            width, height, *place = np.array([plan.width, plan.height, tile, tiles, one.first, one.samples], np.int32)
+            job = Job(width, height, np.uint32(order.shot.seed), *place)
             yield _Task(one, (order.shot.setup, photons and photons.result(), job), key)
 
 

@@ -31,7 +31,7 @@ class PhotonSource:
     count: int = static()  # in each pass
     kernel: Kernel = static()
     global_map: bool = static()  # whether photons go on after the caustic, to carry all the light that it spreads
-    alone: bool = static(False)  # whether the picture is to show nothing but what photons carry
+    alone: bool = static(default=False)  # whether the picture is to show nothing but what photons carry
 
     def carries(self, light: Array) -> Array:
         """For a row of the light set, or -1."""

@@ -39,7 +39,7 @@ class Panorama(Shared):
 
     texels: Array  # with a border; four numbers each: the colour, and the density over the unit square
     raster: Raster
-    irradiance: Array  # roughly, from the part that the lottery covers
+    irradiance: Real  # roughly, from the part that the lottery covers
 
     def at(self, place: Pair, sine: Array) -> tuple[Vec, Array]:
         """The radiance, and 1 / the density over directions. `sine` is that of the angle from the zenith."""

@@ -12,7 +12,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from jaxrt.api.orders import place_order
-from jaxrt.config import document
+from jaxrt.config import document, examples
 from jaxrt.config.document import Document
 from jaxrt.config.sweep_file import Job
 from jaxrt.errors import Fault, InputError
@@ -60,7 +60,7 @@ def batch(
 
     `shard=(i, n)` takes every n-th job, from the i-th. `scheduler` is a Dask scheduler's address.
     """
-    file = Document(document.plain(source)) if isinstance(source, Mapping) else document.read(Path(source).expanduser())
+    file = Document(document.plain(source)) if isinstance(source, Mapping) else document.read(examples.resolve(source))
     if not 0 <= shard[0] <= shard[1] > 0:
         raise InputError(
             Fault(f"must be I/N, with I from 0 to N - 1 or from 1 to N, not {shard[0]}/{shard[1]}", "shard")
