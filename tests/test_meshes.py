@@ -279,6 +279,6 @@ def test_awkward_boxes_give_a_whole_and_shallow_tree(kind):
     assert sorted(tree.leaves.ravel()) == list(steps)
     level, depth = np.array([0]), 0
     while level.size:
-        level, depth = tree.children[level, 0], depth + 1
+        level, depth = tree.links[level, 0] >> 4, depth + 1
         level = np.unique(level[level > 0])
     assert depth <= MOST_DEPTH

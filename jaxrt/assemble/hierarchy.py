@@ -53,14 +53,13 @@ def _swept_boxes(values: Values, shapes: Sequence[schema.Shape]) -> tuple[Number
 
 def _blank(count: int) -> list[np.ndarray]:
     """Room for any tree over that many shapes, so that moving them never recompiles."""
-    return [np.zeros((count, 2, 3, WIDTH), np.float32), *(np.zeros((count, 8, WIDTH), np.int32) for _ in range(2))]
+    return [np.zeros((count, 2, 3, WIDTH), np.float32), np.zeros((count, 8, WIDTH), np.int32)]
 
 
 def _padded_tree(boxes: Any, rows: Any) -> list[np.ndarray]:
     (low, high), rows = np.nan_to_num(np.asarray(boxes), posinf=0, neginf=0), np.asarray(rows)
     tree, arrays = build_tree(low, high, leaf_size=1), _blank(len(rows))
-    children = np.where(tree.children < 0, ~rows[tree.leaves[np.maximum(~tree.children, 0), 0]], tree.children)
-    for array, used in zip(arrays, (tree.boxes, tree.bits, children), strict=True):
+    for array, used in zip(arrays, (tree.boxes, tree.renumbered(0, rows[tree.leaves[:, 0]])), strict=True):
         array[: len(used)] = used
     return arrays
 

@@ -128,16 +128,8 @@ def join_meshes(meshes: list[Prepared], first_image: int) -> Meshes:
         return np.cumsum([0, *sizes])[:-1]
 
     roots, first_leaves = starts(len(m.tree.boxes) for m in meshes), starts(len(m.tree.leaves) for m in meshes)
-    children = [
-        np.where(m.tree.children < 0, m.tree.children - np.int32(leaf), m.tree.children + np.int32(root))
-        for m, root, leaf in zip(meshes, roots, first_leaves, strict=True)
-    ]
-    bvh = Bvh(
-        *(
-            resident(np.concatenate(x))
-            for x in ([m.tree.boxes for m in meshes], [m.tree.bits for m in meshes], children)
-        )
-    )
+    links = [m.tree.renumbered(root, leaf + np.arange(len(m.tree.leaves))) for m, root, leaf in zip(meshes, roots, first_leaves, strict=True)]
+    bvh = Bvh(*resident((np.concatenate([m.tree.boxes for m in meshes]), np.concatenate(links))))
 
     def table(name: str, shape: tuple[int, ...]) -> Any:
         """Zeros for a mesh that lacks it: a zero normal stands for the face's own."""

@@ -39,8 +39,9 @@ Visit = Callable[[Array, Array, Nearest], Nearest]  # a leaf, whether the ray is
 @record
 class Bvh:
     boxes: Array  # (nodes, low and high, axis, child)
-    bits: Array  # (nodes, octant, child)
-    children: Array  # (nodes, octant, bit): a node, or ~leaf
+    # (nodes, octant, i): the child that has bit i, as a node or ~leaf, << 4 | the bit that child i has.
+    # The two share a word so that the box test brings into the cache what the next step needs.
+    links: Array
 
     def search(
         self, root: Array, bounds: tuple[Vec, Vec], ray: Ray, best: Nearest, visit: Visit, any_hit: bool
@@ -56,7 +57,7 @@ class Bvh:
 
         def entered(node: Array, limit: Array) -> Array:
             inside = enters(lambda axis, side: part(self.boxes, node, octant >> axis & 1 ^ side, axis), limit)
-            return jnp.where(inside, part(self.bits, node, octant & 7), 0).sum(dtype=jnp.int32)
+            return jnp.where(inside, 1 << (part(self.links, node, octant & 7) & WIDTH - 1), 0).sum(dtype=jnp.int32)
 
         corners = [jax.tree.leaves(corner) for corner in bounds]
         needed = (best.distance > 0) & enters(
@@ -67,7 +68,7 @@ class Bvh:
             def step(state: tuple) -> tuple:
                 mask, node, height, masks, nodes, best = state
                 bit = 31 - lax.clz(mask) & WIDTH - 1
-                child, mask = fence(part(self.children, node, octant & 7, bit)), mask ^ 1 << bit
+                child, mask = fence(part(self.links, node, octant & 7, bit) >> 4), mask ^ 1 << bit
                 masks, nodes = write(masks, mask, height), write(nodes, node, height)
                 within, best = branch(
                     jnp.int32(child < 0),

@@ -20,9 +20,14 @@ class Tree(NamedTuple):
     """The arrays of a `Bvh`, whose root is node 0, and its leaves."""
 
     boxes: np.ndarray
-    bits: np.ndarray
-    children: np.ndarray
+    links: np.ndarray
     leaves: np.ndarray  # (leaves, leaf size): the given boxes in each, with repeats to fill it
+
+    def renumbered(self, first_node: int, leaf_numbers: np.ndarray) -> np.ndarray:
+        """Its links, for a place among other trees or with other names for its leaves."""
+        children = self.links >> 4
+        children = np.where(children < 0, ~leaf_numbers[np.maximum(~children, 0)], children + first_node)
+        return children.astype(np.int32) << 4 | self.links & WIDTH - 1
 
 
 def build_tree(low: np.ndarray, high: np.ndarray, leaf_size: int, rounds: int = MOST_ROUNDS) -> Tree:
@@ -48,8 +53,7 @@ def build_tree(low: np.ndarray, high: np.ndarray, leaf_size: int, rounds: int = 
     leaves = binary.opened(slots[leaf], leaf_size, lambda cluster, _: first_half[cluster])
     return Tree(
         boxes=np.stack([lows, highs]).transpose(2, 0, 1, 3),
-        bits=(1 << np.argsort(farthest_first)).astype(np.int32),
-        children=np.take_along_axis(children.astype(np.int32)[:, None], farthest_first, 2),
+        links=(np.take_along_axis(children[:, None], farthest_first, 2) << 4 | np.argsort(farthest_first)).astype(np.int32),
         leaves=np.where(leaves >= 0, leaves, leaves[:, :1]),
     )
 
