@@ -1,7 +1,14 @@
-"""What the lens experiments share."""
+"""What the experiments share."""
 
+import os
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
+import jax
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -31,3 +38,23 @@ def save(figure: Figure, name: str) -> None:
     Path("out").mkdir(exist_ok=True)
     figure.savefig(f"out/{name}.png", dpi=100)
     print(f"\nwrote out/{name}.png")
+
+
+def seconds(work: Callable[[], object], rounds: int = 1) -> float:
+    """The least of some rounds."""
+    return min(timeit.repeat(lambda: jax.block_until_ready(work()), number=1, repeat=rounds))
+
+
+def process(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
+    """The seconds and peak megabytes of a Python process. `cache` is its folder for compiled code."""
+    environment = os.environ | ({"XDG_CACHE_HOME": str(cache), "HOME": str(cache)} if cache else {})
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def print_row(*cells: object, header: bool = False) -> None:
+    print(f"| {' | '.join(map(str, cells))} |" + f"\n{'|---' * len(cells)}|" * header, flush=True)

@@ -132,3 +132,13 @@ def textured(folder: Path, width: int) -> Spec:
     return scene(
         {"ground": GROUND["ground"] | {"material": paint}} | scattered(6, ball), environment=sky(folder, 2 * width)
     )
+
+
+def photograph(folder: Path, width: int) -> Spec:
+    """Mottled hills, from 1 to 9 m away."""
+    color, depth, height = folder / f"photo{width}.jpg", folder / f"depth{width}.npy", width * 3 // 4
+    grain = ndimage.gaussian_filter(np.random.default_rng(6).normal(size=(height, width, 1)), (1.5, 1.5, 0))
+    Image.fromarray(np.uint8((128 + 200 * grain * [1, 0.9, 0.7]).clip(0, 250))).save(color, quality=95)
+    np.save(depth, 3.0 ** (1 + noise(width, 7)[:height]))
+    shape = {"type": "rgbd", "color": str(color), "depth": str(depth)}
+    return {"camera": {"focal_length_mm": 50, "f_number": 1, "focus_distance": 3}, "objects": {"photo": shape}}

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import drjit as dr
 import mitsuba as mi
 import numpy as np
 
@@ -54,6 +55,16 @@ def render(translated: Any, samples: int, seed: int) -> np.ndarray:
 
 def save(image: np.ndarray, path: Path | str) -> None:
     mi.Bitmap(image).convert(mi.Bitmap.PixelFormat.RGB, mi.Struct.Type.UInt8, srgb_gamma=True).write(str(path))
+
+
+def sweep(built: Any, lenses: list[tuple[float, float]], samples: int, folder: Path) -> None:
+    """A picture for each focus and aperture. The values are opaque, or each would be compiled anew."""
+    values = mi.traverse(built)
+    for number, (focus, aperture) in enumerate(lenses):
+        values["sensor.focus_distance"] = dr.opaque(mi.Float, focus)
+        values["sensor.aperture_radius"] = dr.opaque(mi.Float, aperture / 2)
+        values.update()
+        save(render(built, samples, 0), folder / f"rival{number}.png")
 
 
 def render_file(source: Path | str, output: Path | str) -> None:

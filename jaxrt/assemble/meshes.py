@@ -128,7 +128,10 @@ def join_meshes(meshes: list[Prepared], first_image: int) -> Meshes:
         return np.cumsum([0, *sizes])[:-1]
 
     roots, first_leaves = starts(len(m.tree.boxes) for m in meshes), starts(len(m.tree.leaves) for m in meshes)
-    links = [m.tree.renumbered(root, leaf + np.arange(len(m.tree.leaves))) for m, root, leaf in zip(meshes, roots, first_leaves, strict=True)]
+    links = [
+        m.tree.renumbered(root, leaf + np.arange(len(m.tree.leaves)))
+        for m, root, leaf in zip(meshes, roots, first_leaves, strict=True)
+    ]
     bvh = Bvh(*resident((np.concatenate([m.tree.boxes for m in meshes]), np.concatenate(links))))
 
     def table(name: str, shape: tuple[int, ...]) -> Any:

@@ -53,7 +53,9 @@ def build_tree(low: np.ndarray, high: np.ndarray, leaf_size: int, rounds: int = 
     leaves = binary.opened(slots[leaf], leaf_size, lambda cluster, _: first_half[cluster])
     return Tree(
         boxes=np.stack([lows, highs]).transpose(2, 0, 1, 3),
-        links=(np.take_along_axis(children[:, None], farthest_first, 2) << 4 | np.argsort(farthest_first)).astype(np.int32),
+        links=(np.take_along_axis(children[:, None], farthest_first, 2) << 4 | np.argsort(farthest_first)).astype(
+            np.int32
+        ),
         leaves=np.where(leaves >= 0, leaves, leaves[:, :1]),
     )
 

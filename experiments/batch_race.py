@@ -1,0 +1,74 @@
+"""A sweep of 1,000 small pictures against the same loop over Mitsuba; and a sweep that is killed 20 times.
+
+    python experiments/batch_race.py
+
+Each picture of example:depth_of_field has 128 × 128 pixels and 16 samples. Both sides write PNG files.
+"""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import rival
+from common import APERTURE, FOCUS, process, seconds
+
+import jaxrt
+
+SETTINGS = {"film.width": 128, "film.height": 128, "render.samples": 16}
+
+
+def sweep_file(folder: Path, focuses: int) -> Path:
+    axes = {FOCUS: {"from": 2, "to": 9, "steps": focuses}, APERTURE: {"from": 0.05, "to": 0.5, "steps": 10}}
+    (path := folder / f"{focuses}.json").write_text(
+        json.dumps({"scene": "example:depth_of_field", "set": SETTINGS, "sweep": axes})
+    )
+    return path
+
+
+def pictures(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.glob("*.png")}
+
+
+def race(folder: Path) -> None:
+    for focuses in (10, 100):
+        ours, peak = process(
+            "-m",
+            "jaxrt",
+            "batch",
+            sweep_file(folder, focuses),
+            "-o",
+            folder / f"out{focuses}",
+            "-q",
+            cache=folder / f"cache{focuses}",
+        )
+        print(f"jaxrt batch, {10 * focuses} jobs, cold: {ours:.1f} s, {peak:.0f} MB")
+    built = rival.translate(jaxrt.load("example:depth_of_field", SETTINGS), "independent")
+    lenses = [(focus, aperture) for focus in np.linspace(2, 9, 100) for aperture in np.linspace(0.05, 0.5, 10)]
+    theirs = seconds(lambda: rival.sweep(built, lenses, 16, folder))
+    print(f"Mitsuba's loop alone: {theirs:.1f} s, {theirs / ours:.2f} times as long")
+
+
+def kill(folder: Path) -> None:
+    """Each kill comes at a random time, of which about a third fall in the start-up."""
+    line, out = ["-m", "jaxrt", "batch", sweep_file(folder, 100), "-o", folder / "killed", "-q"], folder / "killed"
+    unrecorded = []
+    for _ in range(20):
+        with subprocess.Popen([sys.executable, *line]) as run:
+            time.sleep(random.uniform(1.5, 6))
+            run.kill()
+        recorded = (out / "manifest.jsonl").read_bytes().count(b"\n") if (out / "manifest.jsonl").exists() else 0
+        unrecorded.append(len(pictures(out)) - recorded)
+    process(*line)
+    print(f"after 20 kills, {recorded} jobs were done; at most {max(unrecorded)} files were written but not recorded")
+    print("the files are the same as an unbroken run's:", pictures(out) == pictures(folder / "out100"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        race(Path(scratch))
+        kill(Path(scratch))
