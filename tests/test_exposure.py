@@ -24,12 +24,12 @@ def test_exposure_follows_the_three_numbers():
     np.testing.assert_allclose(picture(grey(100, auto_exposure=True, exposure_compensation=1), 1), 0.36, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("radiance", "iso"), [(4, 100), (4, 1600), (400, 100)])
+@pytest.mark.parametrize(("radiance", "iso"), [(0.8, 100), (4, 100), (4, 1600), (400, 100)])
 def test_noise_variance_follows_the_electrons_and_iso_adds_none(radiance, iso):
-    noisy = grey(radiance, iso=iso, noise={"full_well": 20000, "read_noise": 4})
+    noisy = grey(radiance, iso=iso, noise={"full_well": 20000, "read_noise": 2})
     image, electrons, gain = picture(noisy, 1), radiance / 60 * 100 / (120 * 16) * 20000, iso / 100 / 20000
     assert image.mean() == pytest.approx(electrons * gain, rel=3e-3)
-    assert image.var() == pytest.approx((electrons + 16) * gain**2, rel=0.03)
+    assert image.var() == pytest.approx((electrons + 4) * gain**2, rel=0.03)
     np.testing.assert_array_equal(picture(noisy, 1), image)
     assert abs(np.corrcoef(picture(noisy, 1, seed=1).ravel(), image.ravel())[0, 1]) < 0.02
 

@@ -8,6 +8,7 @@ from jaxrt.core.record import record
 from jaxrt.core.vector import Real
 
 MIDDLE_GREY = 0.18
+FEW = 16  # electrons
 LUMINANCE = (0.2126, 0.7152, 0.0722)
 
 
@@ -37,12 +38,23 @@ def read_out(sensor: Sensor, image: Array, seed: Array) -> Array:
         return image
     electron = lax.stop_gradient(gain * noise.gain / noise.full_well)
     expected = jnp.clip(lax.stop_gradient(image) / electron, 0, 2 * noise.full_well + 100)
-    shot, read = jax.random.split(jax.random.key(seed))
-    # The library's Poisson draws lose their shape in float32 for large counts, where a normal is as good.
-    many = jnp.round(expected + jnp.sqrt(expected) * jax.random.normal(shot, image.shape))
-    counted = jnp.where(expected > 1000, many, jax.random.poisson(shot, jnp.minimum(expected, 1000)))
-    electrons = jnp.minimum(counted, noise.full_well) + noise.read_noise * jax.random.normal(read, image.shape)
+    shot, read = jax.random.normal(jax.random.key(seed), (2, *image.shape), jnp.float32)
+    electrons = jnp.minimum(_poisson(expected, shot), noise.full_well) + noise.read_noise * read
     value = jnp.clip(electrons * electron, 0, 1)
     value = value if noise.levels is None else jnp.round(value * noise.levels) / noise.levels
     clean = jnp.minimum(image, jnp.minimum(gain * noise.gain, 1))
     return lax.stop_gradient(value) + (clean - lax.stop_gradient(clean))
+
+
+def _poisson(mean: Array, normal: Array) -> Array:
+    """By summing its terms where it is small, and by the Cornish-Fisher expansion elsewhere.
+
+    `jax.random.poisson` is many times slower, and loses its shape in float32 for large means.
+    """
+    small, quantile = jnp.minimum(mean, FEW), jax.scipy.special.ndtr(normal) * (1 - 1e-6)
+    term = below = jnp.exp(-small)
+    count = jnp.zeros_like(mean)
+    for k in range(1, 3 * FEW):
+        count, term = count + (quantile > below), term * small * (1 / k)
+        below += term
+    return jnp.where(mean > FEW, jnp.round(mean + jnp.sqrt(mean) * normal + (normal**2 - 1) / 6), count)
