@@ -157,3 +157,14 @@ def test_every_example_loads():
     for name in examples():
         loaded = jaxrt.load(f"example:{name}")
         assert jaxrt.load(loaded.to_dict()).layout == loaded.layout
+
+
+def test_a_callers_64_bit_mode_changes_nothing():
+    def mean(focus):
+        return jaxrt.render(flat.replace({"camera.focus_distance": focus}), 8).std()
+
+    flat = jaxrt.load("example:flat_spheres", {"film.scale": 0.25})
+    expected = jax.value_and_grad(mean)(2.0)
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(jax.jit(jax.value_and_grad(mean))(2.0), expected, rtol=1e-3)
+        np.testing.assert_allclose(jax.jit(jaxrt.render)(flat), jaxrt.render(flat), atol=0.02)

@@ -6,17 +6,19 @@ import jax
 import numpy as np
 
 from jaxrt.assemble import Values, build_camera, build_world
-from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.optics import Optics
 from jaxrt.assemble.shapes import extents
 from jaxrt.assemble.values import dot, single_precision, stacked, unit, vec, xp
 from jaxrt.assemble.world import build_geometry
 from jaxrt.config import schema
 from jaxrt.config.keys import FOCUS
+from jaxrt.core.precision import in_32_bits
 from jaxrt.core.record import is_traced
 from jaxrt.core.vector import Ray
 from jaxrt.rendering.first_hits import distances, first_hits
 
 
+@in_32_bits
 def focused(values: Values) -> Values:
     """With `camera.focus_on` worked out. The distance that it finds has no derivative."""
     subject: Any = values.spec.camera.focus_on

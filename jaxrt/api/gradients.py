@@ -12,6 +12,7 @@ from jax.custom_derivatives import SymbolicZero
 from jaxrt.api.pictures import derivatives, pictures
 from jaxrt.assemble import Values
 from jaxrt.config.keys import DIFFERENTIABLE, role
+from jaxrt.core.precision import in_32_bits
 from jaxrt.core.record import is_traced
 from jaxrt.errors import Fault, InputError
 
@@ -20,10 +21,12 @@ def differentiable_picture(values: Values, samples: Any, seed: Any) -> Array:
     tracers, rebuild = _split((values, samples, seed))
 
     @jax.custom_jvp
+    @in_32_bits
     def picture(tracers: dict[Any, Array]) -> Array:
         values, samples, seed = rebuild(tracers)
         return jnp.asarray(pictures([values], samples, [seed])[0])
 
+    @in_32_bits
     def rule(primals: tuple[dict[Any, Array]], tangents: tuple[dict[Any, Any]]) -> tuple[Array, Array]:
         moving = {_key(name): t for name, t in tangents[0].items() if _moves(t)}
         if refused := [key for key in moving if not role(key)]:
@@ -32,6 +35,7 @@ def differentiable_picture(values: Values, samples: Any, seed: Any) -> Array:
             )
 
         @jax.custom_jvp
+        @in_32_bits
         def slopes(tracers: dict[Any, Array]) -> dict[str, Any]:
             values, samples, seed = rebuild(tracers)
             return derivatives(values, list(moving), samples, seed)

@@ -14,6 +14,7 @@ from jaxrt.api.scene import Scene
 from jaxrt.assemble import Values
 from jaxrt.assemble.world import shapes_by_row
 from jaxrt.config.keys import LAYERS, check_layers
+from jaxrt.core.precision import in_32_bits
 from jaxrt.core.record import is_traced
 from jaxrt.core.vector import Vec
 from jaxrt.errors import Fault, InputError
@@ -22,6 +23,7 @@ from jaxrt.sampling.sobol import fork
 REPEATS = 4  # renders behind the variance
 
 
+@in_32_bits
 def render_layers(
     scene: Scene, names: Sequence[str] = LAYERS, samples: Any = None, seed: Any = None
 ) -> dict[str, Array]:
@@ -31,6 +33,9 @@ def render_layers(
     """
     names = check_layers([names] if isinstance(names, str) else names)
     values = jax.tree.map(lambda leaf: _without_derivative(leaf) if is_traced(leaf) else leaf, scene.values)
+    settings = values.spec.render
+    if samples is None and (settings.time_limit or settings.noise_level) and {"caustics", "variance"} & set(names):
+        raise InputError(Fault("the caustics and variance layers need a fixed sample count, not a limit", "render"))
     samples, seed = counts(values, samples, seed)
     layers = _geometric(values) if set(names) - {"caustics", "variance"} else {}
     if "caustics" in names:

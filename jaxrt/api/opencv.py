@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxrt.assemble import Values
-from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.optics import Optics
 from jaxrt.assemble.values import stacked
 from jaxrt.config.camera import OPENCV_ORDER
 from jaxrt.errors import Fault, InputError

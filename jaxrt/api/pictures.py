@@ -2,21 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jaxrt.api.probes import probes_for
 from jaxrt.assemble import Values, build_camera, build_world
-from jaxrt.camera.camera import Camera
-from jaxrt.camera.derivative import FADE, RIM, SHIFT, WIDEN, ZOOM, Probe
-from jaxrt.camera.thin_lens import ThinLens
-from jaxrt.config import keys as names
-from jaxrt.config.camera import GraphicsCamera
 from jaxrt.config.keys import Role, role
-from jaxrt.errors import Fault, InputError
 from jaxrt.rendering.driver import expose
 from jaxrt.rendering.first_hits import FirstHit, first_hits
 from jaxrt.rendering.plan import Plan, Shot
@@ -49,7 +42,7 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
     shots: dict[Role | None, list[tuple[str, Shot]]] = {}
     for key in keys:
         if (kind := role(key)) is Role.LENS:
-            probes = _probes(values, lens, key)
+            probes = probes_for(values, lens, key)
             own = [Shot(Setup(world, probe), seed, (samples + len(probes) - 1) // len(probes)) for probe in probes]
         elif kind is Role.STRENGTH:  # light is linear: the derivative is this light alone, at unit strength
             alone = {k: np.full(3, float(k == key)) for k in values.layout.slots if role(k) is Role.STRENGTH}
@@ -77,38 +70,3 @@ def first_seen(values: Values, rows: np.ndarray, columns: np.ndarray) -> FirstHi
 
 def plan_for(values: Values, among_many: bool = False) -> Plan:
     return Plan.make(*values.spec.film.size, values.spec.render.lanes, among_many)
-
-
-def _probes(values: Values, camera: Camera, key: str) -> list[Probe]:
-    """Only those that the key can bear on, since they share the samples."""
-    lens, change, photo = camera.lens, _change(values, key), values.spec.photo
-    thin = lens if isinstance(lens, ThinLens) else None
-    fades = camera.exposure is not None or not thin or thin.vignetting is not None or thin.barrel is not None
-    breathes = not isinstance(values.spec.camera, GraphicsCamera)  # in a real camera, focusing moves the sensor
-    zooms = key in (*names.VIEWS, "camera.tilt", "camera.swing") or (key == names.FOCUS and breathes)
-    opens = key in (*names.APERTURES, *names.FOCAL_LENGTHS, names.ROTATION)
-    opens |= key == "camera.sensor_width_mm" and "camera.equivalent_focal_length_mm" in values.layout.slots
-    if photo and zooms and len(values.spec.objects) > 1:
-        raise InputError(
-            Fault("has no derivative where an rgbd object, which it does not zoom, has others beside it", key)
-        )
-
-    parts: tuple[int, ...] = ()
-    if key == names.FOCUS and thin and not (thin.distortion or thin.tilt) and (photo or not breathes):
-        parts = SHIFT
-    elif zooms or key in (names.FOCUS, *names.BENDS) or (opens and camera.diffraction):
-        parts = ZOOM
-    if opens or (photo and zooms and thin):
-        parts += WIDEN if thin else (RIM,)
-    if fades:
-        parts += FADE
-    zoom: Any = change.lens.pitch / lens.pitch if photo else np.float32(0)
-    return [Probe(camera, change, zoom, part, fades) for part in parts]
-
-
-@partial(jax.jit, static_argnames="key")
-def _change(values: Values, key: str) -> Camera:
-    """The derivative of each of the camera's numbers. Its tables have none, and are left as they are."""
-    start = jnp.asarray(values.one(values.layout.slots[key]), float)
-    camera, change = jax.jvp(lambda x: build_camera(values.changed({key: x})), (start,), (jnp.ones_like(start),))
-    return jax.tree.map(lambda value, rate: value if rate.dtype == jax.dtypes.float0 else rate, camera, change)

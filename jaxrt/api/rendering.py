@@ -21,7 +21,8 @@ from jaxrt.assemble.values import Values, xp
 from jaxrt.camera.sensor import read_out
 from jaxrt.config.document import Document, plain
 from jaxrt.config.model import validate
-from jaxrt.config.schema import Render
+from jaxrt.config.schema import MOST_SAMPLES, Render
+from jaxrt.core.precision import in_32_bits
 from jaxrt.core.record import is_traced
 from jaxrt.errors import Fault, InputError
 from jaxrt.io.checkpoints import Checkpoint
@@ -39,6 +40,7 @@ class Interrupted(KeyboardInterrupt):
         self.image, self.samples = image, samples
 
 
+@in_32_bits
 def render(
     scene: Scene,
     samples: Any = None,
@@ -71,7 +73,9 @@ def render(
         kept = Checkpoint(path, fingerprint(scene, int(seed)))
     order = place_order(values, samples, seed, kept)
     pixels = math.prod(scene.film.size)
-    with _bar(pixels * int(samples), pixels * order.film.samples, progress) as advance:
+    with _bar(
+        pixels * int(samples) if samples < MOST_SAMPLES else None, pixels * order.film.samples, progress
+    ) as advance:
         try:
             [order] = fulfil([order], advance)
         except KeyboardInterrupt:
@@ -102,7 +106,7 @@ def _count(name: str, value: Any) -> Any:
 
 
 @contextmanager
-def _bar(total: int, done: int, shown: bool) -> Iterator[Progress | None]:
+def _bar(total: int | None, done: int, shown: bool) -> Iterator[Progress | None]:
     if not shown:
         yield None
         return

@@ -23,6 +23,7 @@ from jaxrt.config.files import extended
 from jaxrt.config.keys import role
 from jaxrt.config.layout import COUNTS, Layout, join, split
 from jaxrt.config.schema import Film, open_ended, validate_scene
+from jaxrt.core.precision import in_32_bits
 from jaxrt.core.record import is_traced, record, static
 from jaxrt.errors import Fault, InputError, suggestion
 
@@ -45,7 +46,8 @@ class Scene:
     @property
     def values(self) -> Values:
         """The form that the renderer reads."""
-        return focused(Values(self.layout, self.numbers, self.counts, self.traced, self.assets))
+        numbers, assets = jax.tree.map(_narrowed, (self.numbers, self.assets))
+        return focused(Values(self.layout, numbers, self.counts, self.traced, assets))
 
     def replace(self, values: Mapping[str, Any]) -> "Scene":
         """The scene that editing the file at these dotted keys would give. None removes a key."""
@@ -90,6 +92,11 @@ class Scene:
         return jnp.broadcast_to(leaf, shape)
 
 
+def _narrowed(leaf: Any) -> Any:
+    """Concrete numbers stay float64 until they are measured from the scene's origin."""
+    return leaf.astype(np.float32) if is_traced(leaf) and leaf.dtype == np.float64 else leaf
+
+
 def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Scene:
     """Read a YAML, TOML or JSON file, `"example:NAME"`, or a dict of the same shape.
 
@@ -99,6 +106,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[
     return from_document(extended(read), overrides or {})
 
 
+@in_32_bits
 def from_document(source: Document, values: Mapping[str, Any], earlier: Scene | None = None) -> Scene:
     """The document's scene with `values` in it. It keeps what still holds of `earlier`'s files and traced values."""
     concrete = {key: value for key, value in values.items() if not is_traced(value)}

@@ -6,8 +6,10 @@ from jaxrt.assemble.shapes import extents
 from jaxrt.assemble.values import Values, dot, norm, unit
 from jaxrt.config import schema
 from jaxrt.config.layout import Caustics
+from jaxrt.errors import Fault, InputError
 
 ROUGHEST_CASTER = 0.25  # off anything rougher, the path tracer's shadow rays find the light well enough
+MOST_BEAMS = 2**20  # pairs of a light and a caster; past this, lamps are left to the paths
 SMALL_LAMP = 0.05  # steradians; a larger lamp is hit often enough by chance
 
 
@@ -23,12 +25,17 @@ def plan_caustics(values: Values) -> Caustics | None:
         if isinstance(materials[name], schema.Emissive) and not isinstance(shape, schema.Plane | schema.RGBD)
     }
     sources = [f"lights.{name}" for name in spec.lights]
-    if lamps:
+    if lamps and (mode == "on" or (len(lamps) + len(sources) + 1) * len(casters) <= MOST_BEAMS):
         extent = extents(values, list(lamps.values()))
         small = extent.cross_section < SMALL_LAMP * _nearest(values, extent.center, list(casters.values())) ** 2
         sources += [f"objects.{name}" for name, chosen in zip(lamps, small, strict=True) if chosen or mode == "on"]
     if spec.environment and (mode == "on" or values.assets.sunny):
         sources.append("environment")
+    if len(sources) * len(casters) > MOST_BEAMS:
+        pairs = f"{len(sources):,} lights × {len(casters):,} mirrors and glass objects"
+        raise InputError(
+            Fault(f"{pairs} is over the limit of {MOST_BEAMS:,} for photons; set this to off", "render.caustics")
+        )
     return Caustics(tuple(casters), tuple(sources)) if sources else None
 
 

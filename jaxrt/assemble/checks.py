@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from jaxrt.assemble.camera import Optics, build_camera
+from jaxrt.assemble.camera import build_camera
+from jaxrt.assemble.optics import Optics
 from jaxrt.assemble.values import Values
 from jaxrt.camera.thin_lens import ThinLens
 from jaxrt.config.document import Document

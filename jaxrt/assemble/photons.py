@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import jax
 import numpy as np
 
-from jaxrt.assemble.camera import Optics
 from jaxrt.assemble.motion import exposure_span, in_motion, moves
+from jaxrt.assemble.optics import Optics
 from jaxrt.assemble.shapes import extents
 from jaxrt.assemble.values import Numbers, Values, dot, norm, unit, vec, xp
 from jaxrt.config import schema

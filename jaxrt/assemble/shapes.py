@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrt.assemble.camera import Optics
 from jaxrt.assemble.motion import moves
+from jaxrt.assemble.optics import Optics
 from jaxrt.assemble.values import Numbers, Values, cross, dot, frame, norm, rotated_axes, stacked, unit, vec, xp
 from jaxrt.config import schema
 from jaxrt.geometry.bvh import SLACK

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxrt.config.camera import FULL_FRAME
 from jaxrt.config.document import Document, plain
 from jaxrt.config.lens_query import LensQuery
 from jaxrt.config.model import validate
 from jaxrt.errors import Fault, InputError
+from jaxrt.io.json_values import finite
 from jaxrt.io.lens_tables import LensTable, read_lens_table
 
 STOPS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16, 22)
@@ -101,7 +100,7 @@ def lens(*, plot: str | os.PathLike[str] | None = None, **options: Any) -> dict[
         from jaxrt.calculator.plots import write_plot
 
         write_plot(Path(plot).expanduser(), query, optics, coc)
-    return _finite(figures)
+    return finite(figures)
 
 
 def _exposure(query: LensQuery, own: float, other: float) -> dict[str, float]:
@@ -113,9 +112,3 @@ def _exposure(query: LensQuery, own: float, other: float) -> dict[str, float]:
         **({"shutter_s": query.shutter * factor} if query.shutter else {}),
         "or_iso": query.iso * factor,
     }
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return [_finite(item) for item in value] if isinstance(value, list) else None if np.isinf(value) else float(value)

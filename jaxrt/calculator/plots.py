@@ -4,10 +4,14 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxrt.api.scene import load
+from jaxrt.assemble import build_camera
 from jaxrt.config.lens_query import LensQuery
+from jaxrt.core.precision import in_32_bits
 from jaxrt.errors import Fault, InputError
 from jaxrt.io.files import atomic, check_writable
 
@@ -43,13 +47,9 @@ def _plot_blur(axes: Any, optics: "Paraxial", focus: float, coc: float) -> None:
     axes.legend()
 
 
+@in_32_bits
 def _draw_lens(axes: Any, query: LensQuery, optics: "Paraxial") -> None:
     """In millimetres, with light going to the right. The rays are the renderer's own."""
-    import jax
-
-    from jaxrt.api.scene import load
-    from jaxrt.assemble import build_camera
-
     table, width = optics.table, query.sensor_size[0]
     assert table
     outlines = []

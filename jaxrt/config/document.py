@@ -6,6 +6,7 @@ import tomllib
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -138,6 +139,7 @@ def _read_yaml(text: str) -> _Reading:
         return root and yaml.constructor.construct_document(root), lines.get, faults
     except MarkedYAMLError as error:
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        cause += "; the file has no-break spaces, which YAML does not take for spaces" * ("\xa0" in text)
         raise InputError(Fault(f"not valid YAML: {cause}", line=error.problem_mark.line + 1)) from None
     except InputError:
         raise
@@ -187,10 +189,10 @@ def _read_json(text: str) -> _Reading:
     @cache
     def survey() -> tuple[dict[KeyPath, int], list[Fault]]:
         """JSON is YAML, whose parser keeps line numbers but is slow, so it is run only to place a fault."""
-        try:
-            return _survey(YAML(typ="safe", pure=True).compose(text.replace("\t", " ")))
-        except YAMLError:
-            return {}, [Fault("a key is given twice")]
+        with suppress(YAMLError):
+            if len(text) < 2**20:
+                return _survey(YAML(typ="safe", pure=True).compose(text.replace("\t", " ")))
+        return {}, [Fault("a key is given twice")]
 
     try:
         data = json.loads(text, object_pairs_hook=table)

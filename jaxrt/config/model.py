@@ -25,6 +25,7 @@ from jaxrt.errors import InputError, suggestion
 LARGEST, SMALLEST = 1e9, 1e-9  # products of three lengths then stay within float32
 BRIGHTEST = 1e20
 MOST_FAULTS = 100
+MOST_ENTRIES = 200_000  # objects, materials or lights
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,8 @@ def file_name(value: Any, info: ValidationInfo) -> str:
 def _named(entries: Any) -> Any:
     if not isinstance(entries, dict):
         return entries
+    if len(entries) > MOST_ENTRIES:
+        raise ValueError(f"{len(entries):,} entries is over the limit of {MOST_ENTRIES:,}")
     if dotted := next((name for name in entries if "." in name), None):
         raise fault_at(dotted, "a name must not contain a dot, which separates the parts of a key")
     return {name: entry for name, entry in entries.items() if entry is not None}

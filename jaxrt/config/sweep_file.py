@@ -71,11 +71,17 @@ class Span(Model):
 class Steps(Span):
     steps: Count
 
+    def __len__(self) -> int:
+        return self.steps
 
-def _values(value: Any) -> list[Any]:
+
+def _expanded(values: list[Any] | Steps) -> list[Any]:
+    return values.at(np.linspace(0, 1, values.steps)) if isinstance(values, Steps) else values
+
+
+def _values(value: Any) -> list[Any] | Steps:
     if isinstance(value, dict):
-        span = Steps.model_validate(value)
-        return span.at(np.linspace(0, 1, span.steps))
+        return Steps.model_validate(value)
     if not isinstance(value, list) or not value:
         raise ValueError("must be a list of values, or {from, to, steps}")
     return value
@@ -160,7 +166,7 @@ Output = Annotated[
     Literal["png", "jpg", "exr", "npy"], BeforeValidator(lambda x: str(x).lower().lstrip(".").replace("jpeg", "jpg"))
 ]
 Layer = Literal[LAYERS]  # type: ignore
-Values = Annotated[list[Any], PlainValidator(_values, json_schema_input_type=list | Steps)]
+Values = Annotated[list[Any] | Steps, PlainValidator(_values, json_schema_input_type=list | Steps)]
 
 
 class SweepSpec(Model):
@@ -219,7 +225,8 @@ class SweepSpec(Model):
 
     def jobs(self) -> Iterator[Job]:
         """Every combination. Names come from the values, so a sweep can grow and keep what it has rendered."""
-        axes = [[{key: value} for value in values] for key, values in self.sweep.items()] + [_rows(self.zip) or [{}]]
+        axes = [_rows({key: _expanded(values)}) for key, values in self.sweep.items()]
+        axes.append(_rows({key: _expanded(values) for key, values in self.zip.items()}) or [{}])
         draws, frames = [{}], [{}]
         if self.random:
             sources = {key: random.Random(f"{self.random.seed} {key}") for key in self.random.values}

@@ -11,11 +11,12 @@ import numpy as np
 
 from jaxrt.api.pictures import first_seen
 from jaxrt.api.scene import Scene
-from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.optics import Optics
 from jaxrt.config.document import Document, plain
 from jaxrt.config.fit_file import FitOptions
 from jaxrt.config.keys import APERTURES, FOCUS, ROTATION, Role, role
 from jaxrt.config.model import validate
+from jaxrt.core.precision import in_32_bits
 from jaxrt.inverse.misfit import unexplained_blur
 from jaxrt.inverse.newton import newton_step
 from jaxrt.inverse.objective import Objective
@@ -61,6 +62,7 @@ def fit(
     return solve(observations, options, progress, None if checkpoint is None else Path(checkpoint).expanduser())
 
 
+@in_32_bits
 def solve(
     observations: Sequence[Observation], options: FitOptions, progress: bool, checkpoint: Path | None
 ) -> FitResult:
@@ -112,7 +114,7 @@ def solve(
     history = [{"values": parameters.values(x), "samples": n, "loss": loss} for x, n, loss in steps]
     shown = zip(
         observations,
-        *map(objective.unpack, (objective.target, outcome.step.halves.mean(0), objective.valid)),
+        *map(objective.blocks.unpack, (objective.target, outcome.step.halves.mean(0), objective.valid)),
         strict=True,
     )
     views = [Comparison(target, fitted, used, o.scene.film.tonemap) for o, target, fitted, used in shown]

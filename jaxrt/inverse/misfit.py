@@ -24,9 +24,9 @@ def unexplained_blur(objective: Objective, step: Step) -> float | None:
         values = objective.values(view, step.end)
         closed = {"camera.aperture": 0.0} if "camera.aperture" in values.layout.slots else {"camera.f_number": 1e3}
         pinholes += pictures([values.changed(closed)], SAMPLES, objective.new_seeds()[:1])
-    sharp, valid, weight = objective.pack(pinholes), objective.valid, objective.relative_weight
+    sharp, valid, weight = objective.blocks.pack(pinholes), objective.valid, objective.relative_weight
     sharp *= objective.target[valid].sum() / (sharp[valid].sum() or 1)  # closing the stop may have dimmed it
-    probe = objective.detail(objective.pack([_laplacian(image) for image in pinholes])) * weight
+    probe = objective.detail(objective.blocks.pack([_laplacian(image) for image in pinholes])) * weight
     size = np.sqrt(np.einsum("bpc,bpc->b", probe, probe, dtype=float)) + 1e-30
 
     first, second, whole = (

@@ -43,8 +43,8 @@ def newton_step(
     each = max(samples // 8, min(samples, 16))
     jacobians = np.array([objective.jacobian(point, active, each, seed) for seed in seeds])
     if smoothing:
-        residuals = np.array([objective.blur(half, smoothing) for half in residuals])
-        jacobians = np.array([[objective.blur(column, smoothing) for column in half] for half in jacobians])
+        residuals = np.array([objective.blocks.blur(half, smoothing) for half in residuals])
+        jacobians = np.array([[objective.blocks.blur(column, smoothing) for column in half] for half in jacobians])
     jacobian, residual = jacobians.mean(0), residuals.mean(0)
     gradient = _block_products(jacobian, residual).sum(1)
 

@@ -1,39 +1,37 @@
 """The weighted squared error between renders and targets, estimated without bias.
 
 Whatever is squared is rendered twice, with independent samples, and the two are multiplied: a
-render's own noise then adds nothing on average. Pixels of all views lie in one array of shape
-(blocks, pixels, 3); the blocks are squares, within which a target's noise may be correlated.
+render's own noise then adds nothing on average.
+A target's noise may be correlated within each of the `Blocks`.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 import numpy as np
-from scipy import ndimage, optimize
+from scipy import optimize
 
 from jaxrt.api.pictures import derivatives, pictures
 from jaxrt.assemble import Values
 from jaxrt.config.keys import Role, role
+from jaxrt.inverse.blocks import Blocks
 from jaxrt.inverse.parameters import Parameters
 from jaxrt.inverse.registration import Registration, register
 from jaxrt.inverse.views import Observation
 
-BLOCK = 8
 COARSEST = 3.0  # pixels
 OUTLIER = 4.0  # a block with this many times the usual squared error gets half the weight
-REGIONS = 6  # across a photograph
-FEWEST_VIEWS = 3  # for their spread to say anything
 MOST_AT_ONCE = 2**22  # numbers, in the pictures that are rendered together
 
 
 class Objective:
     def __init__(self, observations: Sequence[Observation], parameters: Parameters, seed: int) -> None:
         self.observations, self.parameters = observations, parameters
+        self.blocks = Blocks([o.usable.shape for o in observations])
         self.registrations: list[Registration | None] = [None] * len(observations)
         self.random = np.random.default_rng(seed)
         self.photographs = any(o.scene.assets.photo for o in observations)
         self.aim()
-        self.groupings = self._groupings()
+        self.groupings = self.blocks.groupings(broad=any(o.moves for o in observations))
 
     def aim(self) -> None:
         """At the targets as they are now registered."""
@@ -41,13 +39,17 @@ class Objective:
         targets = [
             found.undo(o.picture, o.usable.shape) if found else o.picture.sampled(o.usable.shape) for o, found in placed
         ]
-        self.target = self.pack([picture.linear for picture in targets])
-        self.valid = self.pack([p.valid & o.usable[..., None] for p, o in zip(targets, self.observations, strict=True)])
-        self._quantum = self._blur_valid(self.pack([picture.quantum for picture in targets]) ** 2, 1)
+        self.target = self.blocks.pack([picture.linear for picture in targets])
+        self.valid = self.blocks.pack(
+            [p.valid & o.usable[..., None] for p, o in zip(targets, self.observations, strict=True)]
+        )
+        self._quantum = self._blur_valid(self.blocks.pack([picture.quantum for picture in targets]) ** 2, 1)
         self.relative_weight = self.valid / np.sqrt(self._relative_variance(self._blur_valid(self.target, 2)))
         self.root_weight = self.relative_weight
         self._cover = (
-            np.maximum(self.blur(self.valid[..., :1].astype(np.float32), COARSEST), 1e-6) if self.photographs else 1.0
+            np.maximum(self.blocks.blur(self.valid[..., :1].astype(np.float32), COARSEST), 1e-6)
+            if self.photographs
+            else 1.0
         )
 
     def detail(self, packed: np.ndarray) -> np.ndarray:
@@ -60,24 +62,7 @@ class Objective:
         if not any("chromatic" in key or role(key) is not Role.LENS for key in self.parameters.keys):
             packed = channel_sum(packed)[..., None] / 3
         valid = self.valid[..., :1]
-        return np.broadcast_to(packed - self.blur(packed * valid, COARSEST) / self._cover, self.valid.shape)
-
-    def _groupings(self) -> list[np.ndarray]:
-        """Ways to number the blocks so that errors may be shared within a number.
-
-        A photograph's errors, from its depth map and its lens, are alike over whole regions and whole views.
-        """
-        blocks = np.arange(len(self.target))
-        if not any(o.moves for o in self.observations):
-            return [blocks]
-        regions, views = [], []
-        for number, (rows, columns) in enumerate(self._grids()):
-            side = max(round(max(rows, columns) / REGIONS), 1)
-            y, x = np.mgrid[:rows, :columns] // side
-            regions.append(number * len(blocks) + (y * columns + x).ravel())
-            views.append(np.full(rows * columns, number))
-        chosen = [regions, views] if len(views) >= FEWEST_VIEWS else [regions]
-        return [blocks, *(np.unique(np.concatenate(labels), return_inverse=True)[1] for labels in chosen)]
+        return np.broadcast_to(packed - self.blocks.blur(packed * valid, COARSEST) / self._cover, self.valid.shape)
 
     def register(self, point: np.ndarray, samples: int) -> None:
         """Lay each target whose place or brightness is unknown over its render at this point."""
@@ -100,7 +85,7 @@ class Objective:
             views = [
                 pictures([self.values(o, point) for point in batch], samples // 2, seeds) for o in self.observations
             ]
-            packed = [self.pack(images) for images in zip(*views, strict=True)]
+            packed = [self.blocks.pack(images) for images in zip(*views, strict=True)]
             yield from np.reshape(packed, (len(batch), 2, *self.target.shape))
 
     def jacobian(self, point: np.ndarray, active: np.ndarray, samples: int, seed: np.uint32) -> np.ndarray:
@@ -108,7 +93,7 @@ class Objective:
         chosen = [(p, x) for p, x, used in zip(self.parameters.items, point, active, strict=True) if used]
         keys = list(dict.fromkeys(p.key for p, _ in chosen))
         views = [derivatives(self.values(o, point), keys, samples, seed) for o in self.observations]
-        packed = {key: self.detail(self.pack([view[key] for view in views])) * self.root_weight for key in keys}
+        packed = {key: self.detail(self.blocks.pack([view[key] for view in views])) * self.root_weight for key in keys}
         channels = {None: np.ones(3), **dict(enumerate(np.eye(3)))}
         return np.array([packed[p.key] * (p.slope(x) * channels[p.channel]).astype(np.float32) for p, x in chosen])
 
@@ -138,9 +123,9 @@ class Objective:
             scale = OUTLIER * np.median(energy[counts > 0]) + noise + 1e-12
             self.root_weight = self.relative_weight / np.sqrt(1 + energy / scale)[:, None, None].astype(np.float32)
             return
-        level, squares = self.blur(halves.mean(0), 1), (self.target - halves.mean(0)) ** 2
+        level, squares = self.blocks.blur(halves.mean(0), 1), (self.target - halves.mean(0)) ** 2
         terms = np.array(
-            [np.ones_like(level), level, level**2, self.blur((halves[0] - halves[1]) ** 2, 2), self._quantum]
+            [np.ones_like(level), level, level**2, self.blocks.blur((halves[0] - halves[1]) ** 2, 2), self._quantum]
         )
         relative = self._relative_variance(level)
         stride = max(int(self.valid.sum()) // 30_000, 1) * 3 + 1  # a sample of the pixels, from every channel
@@ -154,42 +139,10 @@ class Objective:
             variance = np.einsum("t,t...->...", sizes.astype(np.float32), terms) + floor
         self.root_weight = self.valid / np.sqrt(variance)
 
-    def pack(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        depth = images[0].shape[2]
-
-        def blocks(image: np.ndarray) -> np.ndarray:
-            if any(padding := (-image.shape[0] % BLOCK, -image.shape[1] % BLOCK)):
-                image = np.pad(image, [(0, padding[0]), (0, padding[1]), (0, 0)])
-            return (
-                image.reshape(-1, BLOCK, image.shape[1] // BLOCK, BLOCK * depth)
-                .swapaxes(1, 2)
-                .reshape(-1, BLOCK**2, depth)
-            )
-
-        return np.concatenate([blocks(image) for image in images])
-
-    def unpack(self, packed: np.ndarray) -> list[np.ndarray]:
-        sizes = [o.usable.shape for o in self.observations]
-        grids = self._grids()
-        parts = np.split(packed, list(accumulate(rows * columns for rows, columns in grids[:-1])))
-        return [
-            part.reshape(rows, columns, BLOCK, -1)
-            .swapaxes(1, 2)
-            .reshape(rows * BLOCK, columns * BLOCK, -1)[:height, :width]
-            for part, (rows, columns), (height, width) in zip(parts, grids, sizes, strict=True)
-        ]
-
-    def _grids(self) -> list[tuple[int, int]]:
-        """Each view's rows and columns of blocks."""
-        return [(-(-len(o.usable) // BLOCK), -(-o.usable.shape[1] // BLOCK)) for o in self.observations]
-
-    def blur(self, packed: np.ndarray, sigma: float) -> np.ndarray:
-        return self.pack(
-            [ndimage.gaussian_filter(image, (sigma, sigma, 0), truncate=3) for image in self.unpack(packed)]
-        )
-
     def _blur_valid(self, packed: np.ndarray, sigma: float) -> np.ndarray:
-        return self.blur(packed * self.valid, sigma) / np.maximum(self.blur(self.valid.astype(np.float32), sigma), 1e-6)
+        return self.blocks.blur(packed * self.valid, sigma) / np.maximum(
+            self.blocks.blur(self.valid.astype(np.float32), sigma), 1e-6
+        )
 
     def _relative_variance(self, level: np.ndarray) -> np.ndarray:
         """Errors in proportion to brightness, down to a fraction of the picture's mean."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxrt.assemble import Values
-from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.optics import Optics
 from jaxrt.config.keys import APERTURES, DIFFERENTIABLE, FADES, FOCUS, ROTATION, VIEWS, Role, role
 from jaxrt.config.model import BRIGHTEST, LARGEST
 from jaxrt.errors import Fault, InputError, suggestion

@@ -9,6 +9,7 @@ import numpy as np
 from jaxrt.config.keys import APERTURES, FOCUS
 from jaxrt.inverse.parameters import Parameters
 from jaxrt.inverse.refine import Outcome
+from jaxrt.io.json_values import finite
 
 FORMAT = 1
 MOST_UNEXPLAINED = 0.5
@@ -61,7 +62,7 @@ class FitResult:
             "alignments",
             "history",
         )
-        return {"format": FORMAT} | {name: _finite(getattr(self, name)) for name in names}
+        return {"format": FORMAT} | {name: finite(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
         lines = [f"{key} = {_shown(value, 5)} ± {_shown(self.stderr[key], 2)}" for key, value in self.values.items()]
@@ -110,11 +111,3 @@ def verdict(
 
 def _shown(value: Any, digits: int) -> str:
     return f"[{', '.join(_shown(v, digits) for v in value)}]" if isinstance(value, list) else f"{value:.{digits}g}"
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxrt.assemble.camera import Optics
+from jaxrt.assemble.optics import Optics
 from jaxrt.config.keys import APERTURES, FOCUS
 from jaxrt.inverse.objective import Objective
 

@@ -84,8 +84,9 @@ def observe(scene: Scene, view: View, options: FitOptions, name: str) -> Observa
         cause = f"is {width} × {height} pixels, which is not the shape of the film, {film_width} × {film_height}"
         raise InputError(Fault(cause, f"{name}.target"))
 
+    unclipped = picture.valid() & (picture.linear() < 1 if scene.layout.skeleton.camera.noise else True)
     # A pixel beside a clipped one is dropped too: noise decides whether it is clipped, and that would bias the fit.
-    valid = ndimage.minimum_filter(picture.valid(), size=(3, 3, 1))
+    valid = ndimage.minimum_filter(unclipped, size=(3, 3, 1))
     if view.mask is not None:
         given = view.mask if _is_path(view.mask) else np.asarray(view.mask, np.float32)
         mask = _picture(given, f"{name}.mask").linear()

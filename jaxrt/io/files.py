@@ -22,6 +22,8 @@ def reading(path: Path, what: str, suffixes: Collection[str] = (), most_bytes: i
         yield
     except InputError:
         raise
+    except MemoryError:
+        raise InputError(Fault(f"there is not enough memory to read this {what}", file=str(path))) from None
     except Exception as error:
         damage = f"it may be cut off or damaged ({error})" if isinstance(error, LookupError | TypeError) else error
         raise InputError(

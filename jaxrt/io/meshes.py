@@ -1,6 +1,7 @@
 """Reading triangle meshes, with their normals, texture coordinates, colours and textures."""
 
 import io
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,16 +38,15 @@ def read_mesh(path: Path, painted: bool) -> list[Part]:
 
     with reading(path, "mesh", SUFFIXES, MOST_BYTES), np.errstate(all="ignore"):
         kind, neighbours = path.suffix.lower()[1:], _Neighbours(path)
-        data = tidy_obj(_text(path)).encode() if kind == "obj" else path.read_bytes()
-        if kind == "stl":
-            _check_stl(data)
+        data = path.read_bytes()
+        _check_count(_claimed(kind, data))
+        data = tidy_obj(_text(path)).encode() if kind == "obj" else data
         scene: Any = trimesh.load_scene(io.BytesIO(data), kind, resolver=neighbours, process=False)  # type: ignore
         nodes = [(scene.geometry[name], matrix) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry)]
         nodes = [(mesh, matrix) for mesh, matrix in nodes if len(getattr(mesh, "faces", ()))]
-        if not 0 < (count := sum(len(mesh.faces) for mesh, _ in nodes)) <= MOST_TRIANGLES:
-            raise ValueError(
-                f"{count:,} triangles is over the limit of {MOST_TRIANGLES:,}" if count else "it has no triangles"
-            )
+        if not nodes:
+            raise ValueError("it has no triangles")
+        _check_count(sum(len(mesh.faces) for mesh, _ in nodes))
         if kind == "ply":
             _check_ply(nodes[0][0].metadata["_ply_raw"])
         if painted and neighbours.missing:
@@ -85,11 +85,24 @@ class _Neighbours:
     __getitem__ = get
 
 
-def _check_stl(data: bytes) -> None:
-    """trimesh reads a cut-off one as empty."""
-    binary = len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
-    if not binary and b"endsolid" not in data[-1000:].lower():
-        raise ValueError("it is cut off, or is not STL")
+def _claimed(kind: str, data: bytes) -> int:
+    """The fewest triangles that the file can have, found without parsing it."""
+    if kind == "obj":
+        return data.count(b"\nf ")
+    if kind == "ply":
+        return max(map(int, re.findall(rb"element\s+face\s+(\d+)", data[:65536])), default=0)
+    if kind == "stl":
+        if len(data) == 84 + 50 * (count := int.from_bytes(data[80:84], "little")):
+            return count
+        if b"endsolid" not in data[-1000:].lower():  # trimesh would read it as empty
+            raise ValueError("it is cut off, or is not STL")
+        return 0
+    return max(map(int, re.findall(rb'"count"\s*:\s*(\d+)', data)), default=0) // 3
+
+
+def _check_count(triangles: int) -> None:
+    if triangles > MOST_TRIANGLES:
+        raise ValueError(f"{triangles:,} triangles is over the limit of {MOST_TRIANGLES:,}")
 
 
 def _check_ply(elements: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxrt.core.control import on_cpu
+from jaxrt.core.precision import in_32_bits
 from jaxrt.rendering.devices import Launcher, cores, devices, warn_of_unused_gpu
 from jaxrt.rendering.film import Film
 from jaxrt.rendering.photon_pass import SAMPLES_PER_PASS, Photons, photon_pass
@@ -74,12 +75,14 @@ def fulfil(orders: Iterable[Order], progress: Progress | None = None, threads: i
     threads = threads or (max(cores() // len(launcher.devices), 1) if on_cpu() else 2)
     pool, clock = ThreadPoolExecutor(threads), time.perf_counter()
 
+    @in_32_bits
     def shoot(one: _Pass) -> Photons | None:
         shot, number = one.order.shot, np.int32(one.first // SAMPLES_PER_PASS)
         with jax.default_device(launcher.devices[0]):
             made = photon_pass(shot.setup.world, shot.setup.recolor, np.uint32(shot.seed), number, one.order.plan.lanes)
             return jax.block_until_ready(made)
 
+    @in_32_bits
     def run(group: list[_Task], idle: bool = False) -> list[np.ndarray]:
         plan, calls = group[0].of.order.plan, [task.call for task in group if task.call]
         if not calls:

@@ -15,13 +15,15 @@ from jaxrt.api.orders import place_order
 from jaxrt.config import document, examples
 from jaxrt.config.document import Document
 from jaxrt.config.sweep_file import Job
+from jaxrt.core.precision import in_32_bits
 from jaxrt.errors import Fault, InputError
 from jaxrt.io.checkpoints import Checkpoint
+from jaxrt.io.json_values import finite
 from jaxrt.rendering.devices import describe_devices
 from jaxrt.rendering.threads import program
 from jaxrt.sweeps.folder import FAILURES, MANIFEST, Entry, Folder
 from jaxrt.sweeps.overview import animation, contact_sheet
-from jaxrt.sweeps.sweep import Sweep, as_json, in_working_order
+from jaxrt.sweeps.sweep import Sweep, in_working_order
 from jaxrt.sweeps.work import Outcome, Task, work_here, work_on_dask
 
 CONTACT_SHEET = "contact_sheet.png"
@@ -46,6 +48,7 @@ class BatchResult:
         return f"{jobs}: {self.rendered:,} rendered, {done}, {len(self.failures):,} failed"
 
 
+@in_32_bits
 def batch(
     source: str | os.PathLike[str] | Mapping[str, Any],
     output: str | os.PathLike[str] | None = None,
@@ -119,7 +122,7 @@ def _render(
 
     def store(outcome: Outcome) -> None:
         job, error = jobs[outcome.name], outcome.error
-        entry = {"name": job.name, "fingerprint": wanted[job.name], "parameters": as_json(job.parameters)}
+        entry = {"name": job.name, "fingerprint": wanted[job.name], "parameters": finite(job.parameters, str)}
         entry["scene"] = source if isinstance(source := sweep.spec.scene[job.scene], str) else job.scene
         try:
             for name, data in outcome.files.items():

@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from jaxrt.api.fingerprint import fingerprint
 from jaxrt.api.scene import Scene, from_document
 from jaxrt.config.document import Document
@@ -73,12 +71,3 @@ def in_working_order(jobs: Iterable[Job]) -> list[Job]:
         return job.scene, json.dumps([v for v in job.parameters.values() if isinstance(v, str | dict)], default=str)
 
     return sorted(jobs, key=words)
-
-
-def as_json(value: Any) -> Any:
-    """JSON has no infinity; jaxrt reads "inf" as it."""
-    if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [as_json(item) for item in value]
-    return str(value) if isinstance(value, float) and not np.isfinite(value) else value

@@ -16,6 +16,7 @@ from jaxrt.api.orders import keep, place_order
 from jaxrt.api.rendering import counts, developed
 from jaxrt.api.scene import Scene
 from jaxrt.assemble.assets import Assets
+from jaxrt.core.precision import in_32_bits
 from jaxrt.errors import Fault, InputError
 from jaxrt.io.checkpoints import Checkpoint
 from jaxrt.io.pictures import encode
@@ -133,6 +134,7 @@ def _identity(assets: Assets) -> Assets:
     return assets
 
 
+@in_32_bits
 def _work_alone(task: Task, assets: Assets) -> Outcome:
     """Dask runs a task on each of a worker's cores."""
     [outcome] = work_here([replace(task, scene=replace(task.scene, assets=assets))], threads=1)

@@ -1,0 +1,14 @@
+"""Data as strict JSON can hold it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+
+def finite(value: Any, instead: Callable[[float], Any] = lambda _: None) -> Any:
+    """With something `instead` of each infinity and NaN, and plain floats for NumPy's."""
+    if isinstance(value, dict):
+        return {key: finite(item, instead) for key, item in value.items()}
+    if isinstance(value, list):
+        return [finite(item, instead) for item in value]
+    return value if not isinstance(value, float) else float(value) if math.isfinite(value) else instead(value)
