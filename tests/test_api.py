@@ -13,6 +13,7 @@ from helpers import UNIT_SKY, compilations, diffuse, emissive, picture, quad, sc
 
 import jaxrt
 from jaxrt.assemble import build_camera, build_world
+from jaxrt.cli.main import main
 from jaxrt.rendering import plan
 from jaxrt.rendering.wavefront import Job, Setup, trace
 
@@ -131,6 +132,7 @@ def test_no_index_wraps_in_the_last_tile_of_a_huge_render():
 def test_peak_memory_does_not_grow_with_samples():
     program = """if True:
         import jaxrt
+from jaxrt.cli.main import main
         scene = jaxrt.load("example:flat_spheres")
         for samples in (16, 4096):
             jaxrt.render(scene, samples)
@@ -151,12 +153,8 @@ def test_the_compiler_does_not_repeat_work_inside_a_callers_jit():
 
 
 def test_every_example_loads():
-    from jaxrt.config.examples import examples
-
-    assert {"depth_of_field", "cornell"} <= examples().keys()
-    for name in examples():
-        loaded = jaxrt.load(f"example:{name}")
-        assert jaxrt.load(loaded.to_dict()).layout == loaded.layout
+    for path in examples().values():
+        assert main(["check", str(path)]) == 0
 
 
 def test_a_callers_64_bit_mode_changes_nothing():

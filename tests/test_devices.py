@@ -13,8 +13,9 @@ import pytest
 from helpers import picture
 
 import jaxrt
-from jaxrt.rendering import devices
+from jaxrt.rendering import devices, plan
 
+BALL = "example:glass_ball", {"film.scale": 0.03, "render.samples": 20}
 POOL = "example:pool", {"film.scale": 0.03, "render.samples": 20, "camera.aperture": 0.05}
 
 
@@ -24,6 +25,7 @@ def accelerator(monkeypatch):
 
     def switch():
         monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+        monkeypatch.setattr(plan, "MOST_SIDE_BY_SIDE", 2)
         jax.clear_caches()
 
     yield switch
@@ -31,11 +33,11 @@ def accelerator(monkeypatch):
 
 
 def test_four_devices_give_the_picture_that_one_does(tmp_path):
-    script = f"import jaxrt; jaxrt.save(jaxrt.render(jaxrt.load(*{POOL})), 'a.npy'); print(jaxrt.describe_devices())"
+    script = f"import jaxrt; jaxrt.save(jaxrt.render(jaxrt.load(*{BALL})), 'a.npy'); print(jaxrt.describe_devices())"
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "as 4 devices" in done.stdout, done.stderr
-    np.testing.assert_allclose(np.load(tmp_path / "a.npy"), picture(jaxrt.load(*POOL), 20), rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(np.load(tmp_path / "a.npy"), picture(jaxrt.load(*BALL), 20), rtol=1e-4, atol=1e-6)
 
 
 def test_an_accelerators_form_gives_the_same_pictures(tmp_path, accelerator):

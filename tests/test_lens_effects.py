@@ -111,7 +111,7 @@ def star(**keys):
 
 
 def test_diffraction_gives_airys_encircled_energy():
-    image, radius = picture(star(), 4096)[..., 1] / np.pi, np.hypot(*np.mgrid[-23.5:24, -23.5:24]) / 5
+    image, radius = picture(star(), 32768)[..., 1] / np.pi, np.hypot(*np.mgrid[-23.5:24, -23.5:24]) / 5
     for within in (1.22, 2.23, 4):
         assert image[radius < within].sum() == pytest.approx(
             1 - special.j0(np.pi * within) ** 2 - special.j1(np.pi * within) ** 2, abs=0.015
