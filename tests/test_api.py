@@ -14,6 +14,7 @@ from helpers import UNIT_SKY, compilations, diffuse, emissive, picture, quad, sc
 import jaxrt
 from jaxrt.assemble import build_camera, build_world
 from jaxrt.cli.main import main
+from jaxrt.config.examples import examples
 from jaxrt.rendering import plan
 from jaxrt.rendering.wavefront import Job, Setup, trace
 
@@ -133,6 +134,7 @@ def test_peak_memory_does_not_grow_with_samples():
     program = """if True:
         import jaxrt
 from jaxrt.cli.main import main
+from jaxrt.config.examples import examples
         scene = jaxrt.load("example:flat_spheres")
         for samples in (16, 4096):
             jaxrt.render(scene, samples)
@@ -153,6 +155,7 @@ def test_the_compiler_does_not_repeat_work_inside_a_callers_jit():
 
 
 def test_every_example_loads():
+    assert {"depth_of_field", "cornell"} <= examples().keys()
     for path in examples().values():
         assert main(["check", str(path)]) == 0
 
