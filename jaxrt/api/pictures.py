@@ -56,7 +56,7 @@ def derivatives(values: Values, keys: Sequence[str], samples: Any, seed: Any) ->
 
     plan = plan_for(values)
     images: dict[str, Any] = dict.fromkeys(keys, np.zeros((plan.height, plan.width, 3), np.float32))
-    for group in shots.values():
+    for group in filter(None, shots.values()):
         for (key, _), image in zip(group, expose([shot for _, shot in group], plan), strict=True):
             images[key] = images[key] + image
     return images
