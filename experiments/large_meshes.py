@@ -31,7 +31,7 @@ if __name__ == "__main__":
                 partial(rival.render, built, 32, 0),
             )
             times = [f"{seconds(job, 2 if number < 2 else 3):.2f}" for number, job in enumerate(jobs)]
-            (folder / "scene.json").write_text(json.dumps(spec))
+            (folder / "scene.json").write_text(json.dumps(scene.to_dict()))
             _, peak = process(
                 "-m",
                 "jaxrt",
