@@ -133,8 +133,6 @@ def test_no_index_wraps_in_the_last_tile_of_a_huge_render():
 def test_peak_memory_does_not_grow_with_samples():
     program = """if True:
         import jaxrt
-from jaxrt.cli.main import main
-from jaxrt.config.examples import examples
         scene = jaxrt.load("example:flat_spheres")
         for samples in (16, 4096):
             jaxrt.render(scene, samples)

@@ -53,10 +53,10 @@ def test_with_every_effect_on():
     base = with_camera(EVERYTHING)
     assert_slopes(base, ("focus_distance", 0.7, 0.02), ("f_number", 0.7, 0.02), ("focal_length_mm", 50, 0.2))
     assert_slopes(base, ("distortion.k1", -0.2, 0.02), ("distortion.p2", 0.01, 0.004))
-    assert_slopes(base, ("vignetting", 0.6, 0.1), ("cats_eye", 0.5, 0.05), ("iso", 100, 5), samples=512)
+    assert_slopes(base, ("vignetting", 0.6, 0.1), ("iso", 100, 5), samples=512)
     assert_slopes(base, ("chromatic_aberration.lateral", 0.02, 0.01), ("chromatic_aberration.longitudinal", 0.3, 0.1))
     assert_slopes(base, ("tilt", 2, 0.5), ("swing", -1, 0.5))
-    assert_slopes(base, ("blade_rotation", 10, 4), samples=8192)
+    assert_slopes(base, ("blade_rotation", 10, 4), ("cats_eye", 0.5, 0.05), samples=8192)
 
 
 def test_a_picture_as_the_aperture(tmp_path):
