@@ -7,7 +7,21 @@ import jax
 import numpy as np
 import OpenEXR
 import pytest
-from helpers import AT_ORIGIN, UNIT_SKY, command, diffuse, emissive, layers, picture, quad, refusal, scene, sphere, spot
+from helpers import (
+    AT_ORIGIN,
+    UNIT_SKY,
+    command,
+    compilations,
+    diffuse,
+    emissive,
+    layers,
+    picture,
+    quad,
+    refusal,
+    scene,
+    sphere,
+    spot,
+)
 from PIL import Image
 
 import jaxrt
@@ -55,7 +69,10 @@ def test_variance_is_that_between_seeds():
 def test_the_caustics_layer_is_what_photons_add():
     ball = jaxrt.load("example:glass_ball", {"film.scale": 0.05, "render.samples": 64})
     assert ball.layout.caustics
-    caustics, whole = layers(ball, "caustics"), picture(ball)
+    whole = picture(ball)
+    with compilations() as compiled:
+        caustics = layers(ball, "caustics")
+    assert not compiled
     assert (whole - caustics).min() > -1e-5
     assert 0.01 < caustics.mean() / whole.mean() < 0.5
     assert not layers(ball.replace({"render.caustics": "off"}), "caustics").any()

@@ -28,7 +28,7 @@ def caustics_alone(values: Values, samples: Any, seed: Any) -> Any:
     world, plan = build_world(values), plan_for(values)
     if world.photons is None:
         return np.zeros((plan.height, plan.width, 3), np.float32)
-    setup = Setup(replace(world, photons=replace(world.photons, alone=True)), build_camera(values))
+    setup = Setup(replace(world, photons=replace(world.photons, others=world.photons.others * 0)), build_camera(values))
     return expose([Shot(setup, seed, samples)], plan)[0]
 
 

@@ -50,6 +50,7 @@ def build_photon_source(
         pitch=Optics(values).pitch,
         span=xp.maximum(exposure_span(values), 1e-30) if any(map(moves, shapes.values())) else None,
         radius=values.one(settings.photon_radius) if settings.photon_radius else None,
+        others=xp.asarray(1.0),
         lights=rows,
         sky=sky,
         count=settings.photons or min(max(PHOTONS_PER_PIXEL * width * height, FEWEST_PHOTONS), MOST_PHOTONS),

@@ -6,7 +6,7 @@ from jax import Array
 from jaxrt.core.motion import Moving
 from jaxrt.core.record import record, static
 from jaxrt.core.tables import take
-from jaxrt.core.vector import Vec
+from jaxrt.core.vector import Real, Vec
 from jaxrt.sampling.kernels import Kernel
 from jaxrt.scene.target import Target
 
@@ -26,12 +26,12 @@ class PhotonSource:
     pitch: Array  # the camera's; with `eye` it gives a pixel's footprint
     radius: Array | None  # the user's, in place of that footprint
     span: Array | None  # the time over which photons are spread, if anything moves
+    others: Real  # the weight of the light that photons do not carry: 1, or 0 to show theirs alone
     lights: tuple[int, ...] = static()  # the rows where `carried` is 1
     sky: bool = static()  # whether photons carry the sky's caustics
     count: int = static()  # in each pass
     kernel: Kernel = static()
     global_map: bool = static()  # whether photons go on after the caustic, to carry all the light that it spreads
-    alone: bool = static(default=False)  # whether the picture is to show nothing but what photons carry
 
     def carries(self, light: Array) -> Array:
         """For a row of the light set, or -1."""

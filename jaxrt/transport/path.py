@@ -38,9 +38,8 @@ def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) 
     if world.lights:
         direct, light_total = _direct_light(world, world.lights, path, vertex, scatters, path.pair(sampler, LIGHT))
         radiance, scattered = radiance + direct, replace(scattered, light_total=light_total)
-    if photons:
-        caustic = caustics.gather(world, photons, path, vertex, sampler)
-        radiance = caustic if world.photons and world.photons.alone else radiance + caustic
+    if photons and world.photons:
+        radiance = radiance * world.photons.others + caustics.gather(world, photons, path, vertex, sampler)
         scattered = replace(scattered, phase=caustics.next_phase(path, vertex, scattered))
     return scattered, scatters & survives, radiance * path.throughput * path.gain
 
