@@ -87,9 +87,8 @@ def prepare_mesh(use: MeshUse) -> Prepared:
     if use.painted:
         attributes["colors"] = np.clip(_joined(parts, [part.colors for part in parts], 3)[kept], 0, 1)
         numbers = {key: number for number, key in enumerate(textures, 1)}
-        attributes["images"] = np.repeat([numbers.get(id(p.texture), 0) for p in parts], [len(p.faces) for p in parts])[
-            kept
-        ]
+        images = [numbers.get(id(part.texture), 0) for part in parts]
+        attributes["images"] = np.repeat(images, [len(part.faces) for part in parts])[kept]
     a, b, c = np.ascontiguousarray(attributes["corners"].transpose(1, 2, 0))
     lows, highs = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     half_size = np.maximum(-lows.min(axis=1), highs.max(axis=1)).astype(float)

@@ -44,9 +44,8 @@ class Paraxial:
 
     def limits(self, focus: float, coc: float) -> tuple[float, float]:
         vergence, slack = 1 / (focus + self.pupil), coc / self.blur_rate(focus)
-        return 1 / (vergence + slack) - self.pupil, 1 / (
-            vergence - slack
-        ) - self.pupil if vergence > slack else math.inf
+        far = 1 / (vergence - slack) if vergence > slack else math.inf
+        return 1 / (vergence + slack) - self.pupil, far - self.pupil
 
     def hyperfocal(self, coc: float) -> float:
         front_focal_point = self.table.front_focus if self.table else self.focal_length

@@ -101,9 +101,8 @@ class Probe:
         )
         inverse = inverse_jacobian(lambda field: lens.slope(field, point, draw.color), field)
         moves = inverse @ (self.zoom * slope[0] - p, self.zoom * slope[1] - q)
-        return _rate(lambda camera, field: camera.landing(field, draw), (self.camera, field), (self.change, moves))[
-            1
-        ], moves
+        _, drift = _rate(lambda camera, field: camera.landing(field, draw), (self.camera, field), (self.change, moves))
+        return drift, moves
 
 
 def _rate(function: Callable[..., Any], values: Any, rates: Any) -> Any:

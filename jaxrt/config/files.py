@@ -16,11 +16,8 @@ def with_file_names(value: Any, change: Callable[[str], str], key: str = "") -> 
     """Scene data, or values by dotted key, with `change` applied to each file name."""
     if isinstance(value, dict):
         return {name: with_file_names(item, change, name) for name, item in value.items()}
-    return (
-        change(value)
-        if isinstance(value, str) and key.rpartition(".")[2] in _FILE_KEYS and not _is_number(value)
-        else value
-    )
+    names_a_file = isinstance(value, str) and key.rpartition(".")[2] in _FILE_KEYS and not _is_number(value)
+    return change(value) if names_a_file else value
 
 
 def _is_number(text: str) -> bool:
@@ -48,13 +45,10 @@ def extended(file: Document, depth: int = 0) -> Document:
     name = file.data.get("extends")
     if name is None:
         return file
-    if not isinstance(name, str) or depth >= MOST_BASES:
-        cause = (
-            f"files extend each other in a circle, or over {MOST_BASES} deep"
-            if isinstance(name, str)
-            else "must be a scene file's name"
-        )
-        raise InputError(file.fault(("extends",), cause))
+    if not isinstance(name, str):
+        raise InputError(file.fault(("extends",), "must be a scene file's name"))
+    if depth >= MOST_BASES:
+        raise InputError(file.fault(("extends",), f"files extend each other in a circle, or over {MOST_BASES} deep"))
     base = extended(named_scene(file, name), depth + 1)
     own = {key: value for key, value in file.data.items() if key != "extends"}
 

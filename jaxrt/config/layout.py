@@ -84,13 +84,9 @@ def join(layout: Layout, numbers: np.ndarray, counts: Mapping[str, Any]) -> dict
     def fill(node: Any) -> Any:
         if isinstance(node, Slot):
             value = node.read(numbers).tolist()
-            return (
-                None
-                if (node.key, value) == ("camera.focus_distance", DERIVED)
-                else tuple(value)
-                if node.shape
-                else value
-            )
+            if (node.key, value) == ("camera.focus_distance", DERIVED):
+                return None
+            return tuple(value) if node.shape else value
         if isinstance(node, dict):
             return {name: fill(child) for name, child in node.items()}
         if isinstance(node, Model):

@@ -102,13 +102,8 @@ def _reached(name: str, table: Schema, definitions: Schema) -> dict[str, Schema]
 def _row(key: str, schema: Schema, required: bool) -> str:
     default = schema.get("default")
     default = default[0] if isinstance(default, list) and len(set(default)) == 1 and "anyOf" in schema else default
-    text = (
-        "required"
-        if required
-        else ""
-        if default in (None, [], {}) or isinstance(default, dict)
-        else f"`{json.dumps(default)}`"
-    )
+    unshown = default in (None, [], {}) or isinstance(default, dict)
+    text = "required" if required else "" if unshown else f"`{json.dumps(default)}`"
     return f"| `{key}` | {_kind(schema)} | {text.replace('.0`', '`')} | {schema.get('description', '')} |"
 
 

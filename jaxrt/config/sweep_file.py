@@ -22,6 +22,7 @@ from jaxrt.config.schema import MOST_SEED
 
 MOST_JOBS = 10**6
 LONGEST_NAME = 120
+_SPACINGS = {"linear": (np.positive, np.positive), "log": (np.log, np.exp), "inverse": (np.reciprocal, np.reciprocal)}
 
 Count = Annotated[int, number(1, MOST_JOBS, whole=True)]
 Interval = Annotated[tuple[float, float] | None, vector(2)]
@@ -59,9 +60,7 @@ class Span(Model):
         return self
 
     def at(self, fractions: np.ndarray) -> list[Any]:
-        there, back = {"linear": (np.positive,) * 2, "log": (np.log, np.exp), "inverse": (np.reciprocal,) * 2}[
-            self.spacing
-        ]
+        there, back = _SPACINGS[self.spacing]
         with np.errstate(divide="ignore"):
             return _tidy(
                 back(np.multiply.outer(1 - fractions, there(self.start)) + np.multiply.outer(fractions, there(self.to)))
@@ -272,13 +271,9 @@ def _shortened(keys: list[str]) -> list[str]:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         return ",".join(map(_text, value))
-    return (
-        value
-        if isinstance(value, str)
-        else f"{value:.12g}"
-        if isinstance(value, float)
-        else json.dumps(value, default=str)
-    )
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def _file_name(text: str) -> str:

@@ -133,7 +133,7 @@ def _domain(values: Values, key: str, vergence: float) -> tuple[float, float]:
     if table and key in APERTURES:
         return WIDEST * table.f_number, 1000.0
     if role(key) is Role.LENS:
-        return _LINEAR.get(key.rpartition(".")[2], (0, LOG_RANGE[0], 179.0 if key == "camera.vfov" else LOG_RANGE[1]))[
-            1:
-        ]
+        if linear := _LINEAR.get(key.rpartition(".")[2]):
+            return linear[1:]
+        return LOG_RANGE[0], 179.0 if key == "camera.vfov" else LOG_RANGE[1]
     return 0.0, 1.0 if role(key) is Role.COLOR else BRIGHTEST

@@ -94,6 +94,5 @@ def _floor(points: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, float]:
         return points[best], losses[best]
     before, at, after = losses[best - 1 : best + 2]
     shift = (before - after) / (2 * (before - 2 * at + after))
-    return points[best] + abs(shift) * (points[best + (1 if shift > 0 else -1)] - points[best]), at - shift * (
-        before - after
-    ) / 4
+    neighbour = points[best + (1 if shift > 0 else -1)]
+    return points[best] + abs(shift) * (neighbour - points[best]), at - shift * (before - after) / 4

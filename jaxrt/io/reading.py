@@ -87,13 +87,10 @@ def read_depth(file: str | Path) -> np.ndarray:
     """The numbers as stored, from the first channel."""
     with reading(path := Path(file), "depth map", (".png", ".exr", ".npy"), MOST_BYTES):
         suffix = path.suffix.lower()
-        depth = (
-            np.squeeze(_load_npy(path))
-            if suffix == ".npy"
-            else _read_exr(path, _DEPTHS).pixels
-            if suffix == ".exr"
-            else _read_display(path).pixels
-        )
+        if suffix == ".npy":
+            depth = np.squeeze(_load_npy(path))
+        else:
+            depth = (_read_exr(path, _DEPTHS) if suffix == ".exr" else _read_display(path)).pixels
         if depth.dtype.kind not in "iuf" or depth.ndim not in (2, 3):
             raise ValueError(f"it must hold a number for each pixel, not {depth.dtype} in the shape {depth.shape}")
         depth = np.atleast_3d(depth)

@@ -51,9 +51,8 @@ def _caption(entry: Entry) -> list[str]:
         (key.rpartition(".")[2], f"{value:.4g}" if isinstance(value, float) else value)
         for key, value in entry["parameters"].items()
     ]
-    return [textwrap.shorten(f"{key} = {value}", 200)[:36] for key, value in values[:MOST_LINES]] or [
-        entry["name"][:36]
-    ]
+    lines = [textwrap.shorten(f"{key} = {value}", 200) for key, value in values[:MOST_LINES]]
+    return [line[:36] for line in lines or [entry["name"]]]
 
 
 def _shown(folder: Path, entry: Entry, side: int) -> Image.Image:
