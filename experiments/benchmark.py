@@ -8,17 +8,27 @@ is over its most efficient one.
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
+import generated
 import jax
 import numpy as np
 import rival
+from common import print_row
 
 import jaxrt
 
-SCENES = [f"example:{name}" for name in ("depth_of_field", "cornell", "materials", "lanterns", "courtyard")]
+EXAMPLES = "depth_of_field", "cornell", "materials", "lanterns", "courtyard"
+LARGE = {
+    "3,000 balls and blocks": (generated.shapes, 3000),
+    "100,000 triangles under a sky": (generated.model, 100_000),
+    "20 meshes in a closed room": (generated.hall, 20),
+    "300 lamps": (generated.lamps, 300),
+}
 PIXELS, SAMPLES, ROUNDS = 30_000, 256, 4
 Renderer = Callable[[int], np.ndarray]
 
@@ -34,8 +44,7 @@ def race(renderers: dict[str, Renderer]) -> tuple[dict[str, float], dict[str, np
     return {n: float(np.median(s[1:])) for n, s in seconds.items()}, {n: np.array(p) for n, p in pictures.items()}
 
 
-def row(source: str) -> str:
-    scene = jaxrt.load(source)
+def row(title: str, scene: jaxrt.Scene) -> None:
     scene = scene.replace(
         {"film.scale": scene.film.scale * (PIXELS / np.prod(scene.film.size)) ** 0.5, "film.filter": "box"}
     )
@@ -50,8 +59,8 @@ def row(source: str) -> str:
     truth = np.mean([pictures[name] for name in (*rival.SAMPLERS, "box")], axis=(0, 1))
     cost = {name: seconds[name] * (p.var(axis=0, ddof=1) / (truth**2 + 0.01)).mean() for name, p in pictures.items()}
     fastest, millions = min(seconds[name] for name in rival.SAMPLERS), np.prod(scene.film.size) * SAMPLES / 1e6
-    cells = [
-        source.removeprefix("example:"),
+    print_row(
+        title,
         f"{millions / seconds['box']:.1f}",
         f"{millions / fastest:.1f}",
         f"{fastest / seconds['box']:.1f}×",
@@ -59,16 +68,19 @@ def row(source: str) -> str:
         f"{pictures['box'].mean() / pictures['multijitter'].mean() - 1:+.2%}",
         f"{seconds['tent'] / seconds['box']:.2f}",
         f"{seconds['jit'] / seconds['box']:.2f}",
-    ]
-    return f"| {' | '.join(cells)} |"
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scenes", nargs="*", default=SCENES)
-    scenes = parser.parse_args().scenes
+    parser.add_argument("scenes", nargs="*", help="by default, some examples and some generated large scenes")
+    sources = {source: source for source in parser.parse_args().scenes}
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}; Mitsuba {rival.mi.__version__} on the CPU\n")
-    print("| Scene | jaxrt | Mitsuba | Speed | Efficiency | Mean differs by | Tent's time | Time under `jit` |")
-    print("|---" * 8 + "|")
-    for source in scenes:
-        print(row(source), flush=True)
+    columns = "jaxrt", "Mitsuba", "Speed", "Efficiency", "Mean differs by", "Tent's time", "Time under `jit`"
+    print_row("Scene", *columns, header=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        if not sources:
+            sources = {name: f"example:{name}" for name in EXAMPLES}
+            sources |= {name: make(Path(scratch), size) for name, (make, size) in LARGE.items()}
+        for title, source in sources.items():
+            row(title, jaxrt.load(source))

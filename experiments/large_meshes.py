@@ -9,38 +9,39 @@ from functools import partial
 from pathlib import Path
 
 import generated
+import numpy as np
 import rival
 from common import print_row, process, seconds
 
 import jaxrt
 
+MESHES = (100_000, "ply"), (1_000_000, "ply"), (1_000_000, "obj")
+FILM, SAMPLES, ROUNDS = {"width": 320, "height": 240}, 32, 5
+
+
+def peak(scene: jaxrt.Scene, folder: Path) -> float:
+    """Megabytes, for a whole command."""
+    (source := folder / "scene.json").write_text(json.dumps(scene.to_dict()))
+    return process("-m", "jaxrt", "render", source, "-o", folder / "a.png", "-q", "--set", "render.samples=1")[1]
+
+
 if __name__ == "__main__":
-    print_row(
-        "Triangles", "Format", "Load and build (s)", "Mitsuba's", "Render (s)", "Mitsuba's", "Peak (MB)", header=True
-    )
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for triangles, ending in ((100_000, "ply"), (1_000_000, "ply"), (1_000_000, "obj")):
-            spec = generated.model(folder, triangles, ending) | {"film": {"width": 320, "height": 240}}
-            scene = jaxrt.load(spec)
-            built = rival.translate(scene, "independent")
-            jobs = (
+        specs = [generated.model(Path(scratch), *mesh) | {"film": FILM} for mesh in MESHES]
+        scenes = [jaxrt.load(spec) for spec in specs]
+        peaks = [peak(scene, Path(scratch)) for scene in scenes]
+        jobs = [
+            (
                 partial(jaxrt.load, spec),
                 partial(rival.translate, scene),
-                partial(jaxrt.render, scene, 32),
-                partial(rival.render, built, 32, 0),
+                partial(jaxrt.render, scene, SAMPLES),
+                partial(rival.render, rival.translate(scene, "independent"), SAMPLES, 0),
             )
-            times = [f"{seconds(job, 2 if number < 2 else 3):.2f}" for number, job in enumerate(jobs)]
-            (folder / "scene.json").write_text(json.dumps(scene.to_dict()))
-            _, peak = process(
-                "-m",
-                "jaxrt",
-                "render",
-                folder / "scene.json",
-                "-o",
-                folder / "a.png",
-                "-q",
-                "--set",
-                "render.samples=1",
-            )
-            print_row(f"{triangles:,}", ending.upper(), *times, f"{peak:.0f}")
+            for spec, scene in zip(specs, scenes, strict=True)
+        ]
+        # They take turns, so that drift hits all alike.
+        times = np.min([[[seconds(job) for job in row] for row in jobs] for _ in range(ROUNDS)], axis=0)
+    columns = "Load and build (s)", "Mitsuba's", "Render (s)", "Mitsuba's", "Peak (MB)"
+    print_row("Triangles", "Format", *columns, header=True)
+    for (triangles, ending), row, megabytes in zip(MESHES, times, peaks, strict=True):
+        print_row(f"{triangles:,}", ending.upper(), *(f"{time:.2f}" for time in row), f"{megabytes:.0f}")
