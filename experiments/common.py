@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -48,12 +47,10 @@ def seconds(work: Callable[[], object], rounds: int = 1) -> float:
 def process(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
     """The seconds and peak megabytes of a Python process. `cache` is its folder for compiled code."""
     environment = os.environ | ({"XDG_CACHE_HOME": str(cache), "HOME": str(cache)} if cache else {})
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    # A process inherits its parent's peak, so a small one stands between.
+    meter = [sys.executable, Path(__file__).with_name("meter.py"), sys.executable, *map(str, arguments)]
+    time, peak = subprocess.run(meter, env=environment, check=True, stdout=subprocess.PIPE).stdout.split()
+    return float(time), float(peak)
 
 
 def print_row(*cells: object, header: bool = False) -> None:
