@@ -131,6 +131,19 @@ def test_a_lamp_inside_glass_lights_the_floor():
     assert image.mean() == pytest.approx(on_floor([], bulb).mean(), rel=0.02)
 
 
+def test_a_hot_spot_lights_the_ceiling_without_fireflies():
+    """A narrow beam through a ball that bends nothing. The spot is then a small matte lamp, 2 below the ceiling."""
+    beam = {"type": "spot", "position": [1, 1, 0], "direction": [-1, -1, 0], "intensity": 1e4, "angle": 0.5}
+    ceiling = quad([-1, 2, -1], [2, 0, 0], [0, 0, 2], diffuse(1))
+    objects = [floor(diffuse(1)), ceiling, sphere([0.8, 0.8, 0], 0.05, GLASS | {"ior": 1})]
+    camera = {"position": [0, 1, 0], "look_at": [0, 2, 0], "vfov": 5}
+    lit = scene(objects, camera, size=(48, 48), bounces=4, lights={"beam": beam | {"softness": 0}}, caustics="auto")
+    image = picture(lit, 2048)
+    flux = 1e4 * 2 * np.pi * (1 - np.cos(np.radians(0.5)))
+    assert image.mean() == pytest.approx(flux / (np.pi * 2) ** 2, rel=0.03)
+    assert image.std() < 0.6 * image.mean()  # unsteered, one path in 20,000 finds it, and this ratio is 3
+
+
 def test_the_blur_shrinks_with_more_passes():
     """A mirrored beam has a sharp edge at x = 0; light beyond it is the kernel's error."""
     mirror, fixed = quad([1, 0, -1], [0, 0, 2], [0, 1, 0], MIRROR), {"render.photon_radius": 0.1}

@@ -230,3 +230,8 @@ def test_one_sample_is_uniform_in_four_dimensions_across_pixels(number):
     sampler = Sampler(pixel_key(jnp.int32(0), jnp.arange(COUNT)), jnp.int32(5))
     observed, _ = np.histogramdd(np.transpose([*sampler.pair(0), *sampler.pair(number)]), 6, [(0, 1)] * 4)
     assert p_value(observed.ravel(), np.full(6**4, COUNT / 6**4)) > 1e-3
+
+
+def test_the_disc_maps_back_to_the_square():
+    radius, (x, y) = warps.polar_disc(U[:2])
+    np.testing.assert_allclose(warps.square_of_disc(radius * x, radius * y), U[:2], atol=1e-3)

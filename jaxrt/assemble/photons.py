@@ -16,6 +16,7 @@ from jaxrt.scene.target import Target
 
 PHOTONS_PER_PIXEL = 2  # in each pass; they then take about as long as the pass's camera rays
 FEWEST_PHOTONS, MOST_PHOTONS = 2**13, 2**20
+MOST_FOCI = 3  # each adds about 8% to the time
 
 
 def build_photon_source(
@@ -38,6 +39,8 @@ def build_photon_source(
     center, radius, normal = (xp.concatenate(parts) for parts in zip(*targets, strict=True))
     aimed_at = in_motion(values, Target(vec(center), radius, vec(normal)), [*planes.values(), *bounded.values()])
     light, caster = (grid.ravel() for grid in np.meshgrid([*rows, *[-1] * sky], range(len(casters)), indexing="ij"))
+    lenses = sum(_can_focus(shape, values.spec.material_of(shape)) for shape in casters.values())
+    global_map = settings.photon_map == "global"
     width, height = values.spec.film.size
     return PhotonSource(
         beams=Beams(
@@ -54,9 +57,16 @@ def build_photon_source(
         lights=rows,
         sky=sky,
         count=settings.photons or min(max(PHOTONS_PER_PIXEL * width * height, FEWEST_PHOTONS), MOST_PHOTONS),
+        foci=0 if global_map else min(lenses * len(sources), MOST_FOCI),  # a global map holds what they spread
         kernel=KERNELS[settings.photon_kernel],
-        global_map=settings.photon_map == "global",
+        global_map=global_map,
     )
+
+
+def _can_focus(shape: schema.Shape, material: schema.Material) -> bool:
+    if isinstance(shape, schema.Mesh):
+        return isinstance(material, schema.Glass | schema.Metal)
+    return isinstance(shape, schema.Sphere) and isinstance(material, schema.Glass)
 
 
 def _on_planes(values: Values, planes: Sequence[schema.Plane]) -> tuple[Numbers, Numbers, Numbers]:

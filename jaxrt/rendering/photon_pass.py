@@ -18,6 +18,7 @@ from jaxrt.scene.world import Colors, World
 from jaxrt.transport import photons
 from jaxrt.transport.caustics import PhotonMap
 from jaxrt.transport.hash_grid import Chart, HashGrid, Resolution
+from jaxrt.transport.hot_spots import HotSpots
 from jaxrt.transport.photons import Landing
 from jaxrt.transport.vertex import Path, differentiate
 
@@ -26,6 +27,7 @@ SHRINK = -1 / 6  # the radius goes as this power of the pass's number: Knaus and
 TIGHTEST = 0.6  # the first pass's least radius, and its cells' side, in pixel footprints
 CROWD = 40  # the radius grows until it holds this many of the first pass's photons
 PILOT_PHOTONS, PILOT_PER_BEAM = 2048, 64
+SURVEYED = 2048  # about this many photons are searched for hot spots
 UNGUIDED = 0.1  # the share of photons that is spread evenly, whatever the pilot found
 
 
@@ -119,7 +121,8 @@ def _trace(
 
 def _build(source: PhotonSource, stored: _Stored, shrink: Array, layered: bool) -> Photons:
     landing, kept = stored.landing, jnp.asarray(stored.landing.bounces > 0)
-    side = shrink * (_footprint(source, landing.point, kept) * TIGHTEST if source.radius is None else source.radius)
+    distance = _typical_distance(landing.point - source.eye, kept)
+    side = shrink * (source.pitch * distance * TIGHTEST if source.radius is None else source.radius)
     buckets = 1 << (source.count // 4).bit_length()
     resolution = Resolution(side, None)
     if source.radius is None:
@@ -130,14 +133,30 @@ def _build(source: PhotonSource, stored: _Stored, shrink: Array, layered: bool) 
         rows = jnp.stack([v.x, v.y, v.z, *more], axis=1)
         return jnp.where(kept[:, None], rows, 0.0)[order].ravel()
 
-    arrivals = interleave(landing.came_from, jnp.float32(landing.bounces))
-    return PhotonMap(
-        grid, resolution, arrivals, interleave(stored.flux), landing.chart.depth[order] if layered else None
-    ), stored.slope and interleave(stored.slope)
+    photon_map = PhotonMap(
+        grid,
+        resolution,
+        arrivals=interleave(landing.came_from, jnp.float32(landing.bounces)),
+        flux=interleave(stored.flux),
+        depth=landing.chart.depth[order] if layered else None,
+        hot_spots=_hot_spots(source.foci, stored, grid, resolution, distance) if source.foci else None,
+    )
+    return photon_map, stored.slope and interleave(stored.slope)
 
 
-def _footprint(source: PhotonSource, points: Vec, kept: Array) -> Array:
-    """A pixel's width at the photons' typical distance. A harmonic mean ignores the few that fly far."""
-    offset = points - source.eye
+def _typical_distance(offset: Vec, kept: Array) -> Array:
+    """A harmonic mean ignores the few photons that fly far."""
     nearness = jnp.where(kept, 1 / jnp.sqrt(offset.dot(offset)), 0.0)
-    return source.pitch * jnp.where(kept.any(), kept.sum() / nearness.sum(), 1.0)
+    return jnp.where(kept.any(), kept.sum() / nearness.sum(), 1.0)
+
+
+def _hot_spots(count: int, stored: _Stored, grid: HashGrid, resolution: Resolution, distance: Array) -> HotSpots:
+    some = jax.tree.map(lambda column: column[:: length(stored) // SURVEYED | 1], stored)
+    cell, per_area = resolution.cell(some.landing.chart)
+    crowd = grid.draw(cell, jnp.float32(0.5))[1] * per_area
+    flux = jnp.where(some.landing.bounces > 0, some.flux.sum(), 0.0)
+    return HotSpots.find(count, some.landing.point, _relative(flux) ** 2 * _relative(crowd), distance)
+
+
+def _relative(values: Array) -> Array:
+    return values / jnp.maximum(values.max(), 1e-30)

@@ -37,6 +37,16 @@ def polar_disc(u: Pair) -> tuple[Array, Pair]:
     return radius, select(wide, (cosine, sine), (sine, cosine))
 
 
+def square_of_disc(x: Real, y: Real) -> Pair:
+    """The `u` that `polar_disc` takes to this point, to within 0.001."""
+    wide, radius = abs(x) > abs(y), jnp.sqrt(x * x + y * y)
+    major, minor = select(wide, (x, y), (y, x))
+    slope = minor / jnp.maximum(abs(major), 1e-30)
+    angle = slope * (1 + (1 - abs(slope)) * (0.3116 + 0.0844 * abs(slope)))  # its arctangent, in eighths of a turn
+    a, b = jnp.where(major < 0, -radius, radius) / 2 + 0.5, radius * angle / 2 + 0.5
+    return select(wide, (a, b), (b, a))
+
+
 def cosine_hemisphere(u: Pair) -> Vec:
     radius, (x, y) = polar_disc(u)
     return Vec(radius * x, radius * y, jnp.sqrt(1 - radius * radius))

@@ -76,6 +76,10 @@ class Materials:
             index, lambda kind: jnp.bool_(isinstance(kind, Diffuse | Plastic) or getattr(kind, "rough", False))
         )
 
+    def matte(self, index: Array) -> Array:
+        """Whether it has a lobe that is sampled by `cosine_hemisphere`."""
+        return self._dispatch(index, lambda kind: jnp.bool_(isinstance(kind, Diffuse | Plastic)))
+
     def evaluate(self, index: Array, surface: Surface, wo: Vec, wi: Vec) -> Response:
         return self._dispatch(index, lambda kind: kind.evaluate(surface, wo, wi))
 

@@ -30,6 +30,7 @@ class PhotonSource:
     lights: tuple[int, ...] = static()  # the rows where `carried` is 1
     sky: bool = static()  # whether photons carry the sky's caustics
     count: int = static()  # in each pass
+    foci: int = static()  # how many hot spots to look for
     kernel: Kernel = static()
     global_map: bool = static()  # whether photons go on after the caustic, to carry all the light that it spreads
 

@@ -21,6 +21,7 @@ from jaxrt.sampling.sobol import GATHER, Sampler
 from jaxrt.sampling.warps import polar_disc
 from jaxrt.scene.world import World
 from jaxrt.transport.hash_grid import MOMENTS, Chart, HashGrid, Resolution
+from jaxrt.transport.hot_spots import HotSpots
 from jaxrt.transport.vertex import Path, Vertex
 
 LAYER = 3.0  # in radii: the most that one sheet of a surface rises across a cell
@@ -40,6 +41,7 @@ class PhotonMap:
     arrivals: Array  # four numbers each: the direction that it came from, and its bounces
     flux: Array  # three each
     depth: Array | None  # `Chart.depth`, where a shape can have several layers in one cell
+    hot_spots: HotSpots | None
 
 
 def has(path: Path, bit: int) -> Array:

@@ -14,7 +14,7 @@ from jaxrt.scene.sky import ImageSky
 from jaxrt.scene.world import World
 from jaxrt.transport import caustics
 from jaxrt.transport.caustics import PhotonMap
-from jaxrt.transport.vertex import LIGHT, Path, Vertex, arrive, scatter
+from jaxrt.transport.vertex import DIRECTION, LIGHT, Path, Vertex, arrive, scatter
 
 
 def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) -> tuple[Path, Array, Vec]:
@@ -34,7 +34,10 @@ def step(world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) 
         return path, ended, radiance * path.throughput * path.gain
 
     scatters = vertex.scatters & (path.bounces < world.max_bounces)
-    scattered, survives = scatter(path, vertex, sampler)
+    u_direction, odds = path.pair(sampler, DIRECTION), 1.0
+    if photons and photons.hot_spots:
+        u_direction, odds = photons.hot_spots.steer(vertex, u_direction)
+    scattered, survives = scatter(replace(path, gain=path.gain * odds), vertex, sampler, u_direction)
     if world.lights:
         direct, light_total = _direct_light(world, world.lights, path, vertex, scatters, path.pair(sampler, LIGHT))
         radiance, scattered = radiance + direct, replace(scattered, light_total=light_total)

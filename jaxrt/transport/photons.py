@@ -16,7 +16,7 @@ from jaxrt.scene.photon_source import Beams
 from jaxrt.scene.world import World
 from jaxrt.transport.caustics import DIFFUSED, chart_of, has
 from jaxrt.transport.hash_grid import Chart
-from jaxrt.transport.vertex import LIGHT, Path, arrive, scatter
+from jaxrt.transport.vertex import DIRECTION, LIGHT, Path, arrive, scatter
 
 MOST_CORRECTION = 16.0  # for a shading normal; at grazing angles it has no bound
 # Steps of Roberts's R2 sequence, in 32 bits: any run of it, however long, covers the square evenly.
@@ -62,7 +62,7 @@ def step(world: World, aimed_at: Array, path: Path, sampler: Sampler) -> tuple[P
     assert source and objects
     path, vertex = arrive(objects, path, sampler)
     hit, first = vertex.hit, path.bounces == 0
-    scattered, survives = scatter(path, vertex, sampler)
+    scattered, survives = scatter(path, vertex, sampler, path.pair(sampler, DIRECTION))
     sharp, diffused = (scattered.pdf == math.inf) | vertex.nearly_smooth, has(path, DIFFUSED)
 
     # Beams overlap, so each keeps only the photons that meet its own shape first.

@@ -31,7 +31,7 @@ LIGHT, DIRECTION, LOBE = range(PAIRS_PER_BOUNCE)
 class Path:
     ray: Ray
     throughput: Vec  # what surfaces have let through
-    gain: Real  # the first ray's weight and refraction's squeeze, which roulette must not mistake for loss
+    gain: Real  # the camera's and steering's weights and refraction's squeeze, which roulette must not mistake for loss
     pdf: Real  # of the ray's direction; infinite where light sampling could not have found it
     light_total: Real  # `LightChoice.total` at the ray's origin
     bounces: Array | int
@@ -94,12 +94,10 @@ def arrive(objects: Objects, path: Path, sampler: Sampler) -> tuple[Path, Vertex
     return path, Vertex(objects, hit, material, surface, frame, frame.to_local(-path.ray.direction))
 
 
-def scatter(path: Path, vertex: Vertex, sampler: Sampler) -> tuple[Path, Array]:
+def scatter(path: Path, vertex: Vertex, sampler: Sampler, u_direction: Pair) -> tuple[Path, Array]:
     """The path after one more bounce, and whether it survives."""
     u_lobe, u_roulette = path.pair(sampler, LOBE)
-    chosen = vertex.objects.materials.sample(
-        vertex.material, vertex.surface, vertex.wo, u_lobe, path.pair(sampler, DIRECTION)
-    )
+    chosen = vertex.objects.materials.sample(vertex.material, vertex.surface, vertex.wo, u_lobe, u_direction)
     throughput = path.throughput * chosen.weight.on(vertex.surface)
     survival = lax.stop_gradient(jnp.clip(throughput.max() * (1 / ROULETTE_LEVEL), LEAST_SURVIVAL, 1.0))
     scattered = replace(
