@@ -56,4 +56,4 @@ def _nearest(values: Values, points: np.ndarray, shapes: list[schema.Shape]) -> 
         extent = extents(values, bounded)
         hollow = extent.radius * [isinstance(shape, schema.Sphere) for shape in bounded]
         distances.append([np.maximum(d := norm(extent.center - point), hollow - d).min() for point in points])
-    return np.min(distances, axis=0)
+    return np.array(distances).min(axis=0)

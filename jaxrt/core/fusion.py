@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import JaxprEqn, Literal
 
 from jaxrt.core.control import on_cpu
 
@@ -108,7 +108,8 @@ class _Graph:
     def source(self, value: Any, varies: bool = False) -> _Node:
         return _Node(None, (), varies, value)
 
-    def inline(self, closed: ClosedJaxpr, arguments: list[_Node]) -> list[_Node]:
+    def inline(self, closed: Any, arguments: list[_Node]) -> list[_Node]:
+        """`closed` is a jaxpr with its constants, whose class differs between JAX's versions."""
         jaxpr = closed.jaxpr
         known = dict(
             zip([*jaxpr.constvars, *jaxpr.invars], [*map(self.source, closed.consts), *arguments], strict=True)

@@ -69,7 +69,8 @@ def newton_step(
             return np.array([np.bincount(groups, row) for row in rows])
 
         kept = 1 - np.clip(grouped(leverage), 0, MOST_LEVERAGE)
-        return spread(np.sqrt(sum(((inverse @ grouped(_block_products(*term)) / kept) ** 2).sum(1) for term in terms)))
+        shifts = np.hstack([inverse @ grouped(_block_products(*term)) / kept for term in terms])
+        return spread(np.linalg.norm(shifts, axis=1))
 
     def spread(values: np.ndarray) -> np.ndarray:
         full = np.zeros(len(point), values.dtype)

@@ -86,7 +86,7 @@ class Parameters:
                 typical = 180 / blades if key == ROTATION and (blades := values.spec.camera.blades) else linear[0]
             for channel in range(3) if given.ndim else [None]:
                 self.items.append(Parameter(key, channel, limits, float(typical)))
-                start.append(self.items[-1].coordinate(float(given if channel is None else given[channel])))
+                start.append(self.items[-1].coordinate(float(given.flat[channel or 0])))
         self.start = np.array(start)
         self.low, self.high = np.sort([[p.coordinate(end) for end in p.bounds] for p in self.items]).T
 

@@ -79,7 +79,9 @@ def fulfil(orders: Iterable[Order], progress: Progress | None = None, threads: i
     def shoot(one: _Pass) -> Photons | None:
         shot, number = one.order.shot, np.int32(one.first // SAMPLES_PER_PASS)
         with jax.default_device(launcher.devices[0]):
-            made = photon_pass(shot.setup.world, shot.setup.recolor, np.uint32(shot.seed), number, one.order.plan.lanes)
+            made = photon_pass(
+                shot.setup.world, shot.setup.recolor, np.uint32(int(shot.seed)), number, one.order.plan.lanes
+            )
             return jax.block_until_ready(made)
 
     @in_32_bits
@@ -177,7 +179,7 @@ def _tasks(lit: Iterator[tuple[_Pass, Future | None]]) -> Iterator[_Task]:
         tiles, key = plan.tiles(plan.ways), program(order)
         for tile in range(tiles):
             width, height, *place = np.array([plan.width, plan.height, tile, tiles, one.first, one.samples], np.int32)
-            job = Job(width, height, np.uint32(order.shot.seed), *place)
+            job = Job(width, height, np.uint32(int(order.shot.seed)), *place)
             yield _Task(one, (order.shot.setup, photons and photons.result(), job), key)
 
 
