@@ -122,7 +122,7 @@ def test_photons_and_paths_agree_for_every_kind_of_lamp(photon_map):
 def test_a_spot_light_sends_its_whole_flux_through_a_window(angle):
     spot = {"spot": {"type": "spot", "position": [0, 3, 0], "direction": [0, -1, 0], "intensity": 9, "angle": angle}}
     clear = box([0, 1, 0], [1, 0.01, 1], GLASS | {"ior": 1})
-    assert on_floor([clear], spot).mean() == pytest.approx(on_floor([], spot).mean(), rel=0.01)
+    assert on_floor([clear], spot, samples=1024).mean() == pytest.approx(on_floor([], spot).mean(), rel=0.01)
 
 
 def test_a_lamp_inside_glass_lights_the_floor():
@@ -198,18 +198,16 @@ SPOT = scene(
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "step"),
+    ("key", "value", "step", "samples"),
     [
-        ("camera.focus_distance", 1.2, 0.04),
-        ("camera.aperture", 0.15, 0.012),
-        ("objects.o1.material.color", 0.9, 0.05),
-        ("lights.key.intensity", 20, 5),
+        ("camera.focus_distance", 1.2, 0.04, 8192),
+        ("camera.aperture", 0.15, 0.012, 16384),
+        ("objects.o1.material.color", 0.9, 0.05, 2048),
+        ("lights.key.intensity", 20, 5, 2048),
     ],
 )
-def test_gradients_of_a_defocused_caustic(key, value, step):
-    assert slope_on_differences(
-        SPOT, key, value, step, 8192 if key == "camera.focus_distance" else 2048
-    ) == pytest.approx(1, abs=0.03)
+def test_gradients_of_a_defocused_caustic(key, value, step, samples):
+    assert slope_on_differences(SPOT, key, value, step, samples) == pytest.approx(1, abs=0.03)
 
 
 def test_photons_work_under_jit_and_grad():
