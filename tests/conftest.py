@@ -6,11 +6,16 @@ import os
 import jax
 import pytest
 
-# This halves the time to compile, and the code runs about as fast.
+# These halve the time to compile, and the code runs about as fast.
+SKIPPED_IN_LLVM = (
+    "xla_cpu_disable_slp_vectorizer,xla_cpu_disable_loop_unrolling,xla_cpu_disable_new_fusion_emitters,"
+    "-enable-misched=false,-enable-post-misched=false"
+)
 os.environ.setdefault(
     "XLA_FLAGS",
-    "--xla_backend_optimization_level=1"
-    " --xla_backend_extra_options=xla_cpu_disable_slp_vectorizer,xla_cpu_disable_loop_unrolling",
+    f"--xla_backend_optimization_level=1 --xla_backend_extra_options={SKIPPED_IN_LLVM}"
+    " --xla_cpu_parallel_codegen_split_count=1"
+    " --xla_disable_hlo_passes=simplify-while-loops,while-loop-invariant-code-motion",
 )
 gc.set_threshold(50_000, 20)  # tracing makes many objects and few cycles
 

@@ -34,6 +34,34 @@ def test_a_bounce_is_one_kernel_that_repeats_no_work():
     assert re.search(r" call\(.*xla_cpu_small_call", text)
 
 
+def test_our_loops_are_not_unrolled_and_a_callers_are(tmp_path):
+    """In a process that has none of the tests' flags."""
+    script = """if True:
+        import jax, numpy
+        from jaxrt.core.programs import program
+        from jaxrt.xla.control import one_kernel
+        from jaxrt.xla.target import compiling_for
+
+        def named(name):
+            def work(x):
+                with compiling_for("cpu"):
+                    return one_kernel(lambda x: (x * x + 1) / (x * x * x + 2))(x)
+            work.__name__ = name
+            return work
+
+        x = numpy.ones(64, "f")
+        jax.jit(named("before"))(x), program()(named("ours"))(x), jax.jit(named("after"))(x)
+    """
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    subprocess.run(
+        [sys.executable, "-c", script], env=environment | {"XLA_FLAGS": f"--xla_dump_to={tmp_path}"}, check=True
+    )
+    before, ours, after = (
+        sum(path.stat().st_size for path in tmp_path.glob(f"*jit_{name}.*.o")) for name in ("before", "ours", "after")
+    )
+    assert 0 < ours < before - 200 and before == pytest.approx(after, abs=16)
+
+
 def test_a_fence_changes_no_value():
     values = np.array([0.0, -0.0, 1e-30, -3.7, np.inf, np.nan], np.float32)
     with compiling_for("cpu"):
@@ -116,6 +144,7 @@ def test_one_setting_turns_it_all_off(tmp_path):
         text = jax.jit(jaxrt.render).lower(scene).as_text()
         assert not any(word in text for word in ("xla_cpu", "callback", "optimization_barrier"))
         numpy.save("a.npy", jaxrt.render(scene))
+        assert jax._src.compiler.get_compile_options.__module__ == "jax._src.compiler"
     """
     environment = os.environ | {"JAXRT_PORTABLE": "1"}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)

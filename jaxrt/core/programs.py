@@ -11,6 +11,7 @@ import jax
 from jaxrt.core.arrays import is_traced
 from jaxrt.core.program_store import ProgramStore
 from jaxrt.xla.target import is_staging
+from jaxrt.xla.unrolling import without_unrolling
 
 MOST_PROGRAMS = 24  # for each function; a render's holds 10 to 30 MB of machine code, and of the forms that led to it
 
@@ -28,9 +29,10 @@ class Program:
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         variant, dynamic = self._variant(arguments, options)
-        if self.store and not (is_traced(dynamic) or is_staging()):
-            return variant.stored(self.store, dynamic)(**dynamic)
-        return variant.jitted(**dynamic)
+        with without_unrolling():
+            if self.store and not (is_traced(dynamic) or is_staging()):
+                return variant.stored(self.store, dynamic)(**dynamic)
+            return variant.jitted(**dynamic)
 
     def lower(self, *arguments: Any, **options: Any) -> Any:
         variant, dynamic = self._variant(arguments, options)
