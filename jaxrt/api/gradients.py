@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.custom_derivatives import SymbolicZero
 
-from jaxrt.api.pictures import derivatives, final_picture
+from jaxrt.api.derivatives import tangent_of
+from jaxrt.api.pictures import final_picture
 from jaxrt.config.keys import DIFFERENTIABLE, role
 from jaxrt.core.arrays import is_traced
 from jaxrt.core.precision import in_32_bits
 from jaxrt.errors import Fault, InputError
+from jaxrt.runtime.derivative import moves
 from jaxrt.scene.scene import Scene
 
 
@@ -28,7 +29,7 @@ def differentiable_picture(scene: Scene, samples: Any, seed: Any) -> Array:
 
     @in_32_bits
     def rule(primals: tuple[dict[Any, Array]], tangents: tuple[dict[Any, Any]]) -> tuple[Array, Array]:
-        moving = {_key(name): t for name, t in tangents[0].items() if _moves(t)}
+        moving = {_key(name): t for name, t in tangents[0].items() if moves(t)}
         if moving and scene.film.denoise:
             cause = "a denoised picture has no derivatives; differentiate scene.replace({'film.denoise': False})"
             raise InputError(Fault(cause, "film.denoise"))
@@ -37,19 +38,21 @@ def differentiable_picture(scene: Scene, samples: Any, seed: Any) -> Array:
                 *(Fault(f"has no derivative; jaxrt computes those of {DIFFERENTIABLE}", key) for key in refused)
             )
 
-        @jax.custom_jvp
-        @in_32_bits
-        def slopes(tracers: dict[Any, Array]) -> dict[str, Any]:
-            scene, samples, seed = rebuild(tracers)
-            return derivatives(scene, list(moving), samples, seed)
+        image = picture(*primals)
+        if not moving:
+            return image, jnp.zeros_like(image)
 
-        @slopes.defjvp
+        @jax.custom_jvp
+        def once(tracers: dict[Any, Array]) -> dict[Any, Array]:
+            return tracers
+
+        @once.defjvp
         def refuse(*_: Any) -> Any:
             cause = "has no second derivative; for Gauss-Newton, multiply Jacobians from two different seeds"
             raise InputError(*(Fault(cause, key) for key in moving))
 
-        image = picture(*primals)
-        return image, sum((slope * moving[key] for key, slope in slopes(*primals).items()), jnp.zeros_like(image))
+        own, samples, seed = rebuild(once(*primals))
+        return image, tangent_of(own, moving, samples, seed)
 
     picture.defjvp(rule, symbolic_zeros=True)
     return picture(tracers)
@@ -78,7 +81,3 @@ def _is_keyed(path: Any) -> bool:
 
 def _key(place: tuple[int, str]) -> str:
     return place[1] or "the scene as a whole (differentiate values that go in through scene.replace)"
-
-
-def _moves(tangent: Any) -> bool:
-    return not isinstance(tangent, SymbolicZero) and jax.typeof(tangent).dtype != jax.dtypes.float0

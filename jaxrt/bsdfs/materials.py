@@ -1,16 +1,18 @@
 """All of a scene's materials: one table, sorted by kind, and masked selects between the kinds."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.bsdf import BSDF, BSDFSample, BSDFValue, Incidence, Lobe, Parameter, Specular
 from jaxrt.bsdfs.glass import DISPERSION
-from jaxrt.core.arrays import AnyArray
+from jaxrt.core.arrays import AnyArray, clamp, detached, lifted
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Catalog, take
 from jaxrt.core.vector import ZERO, Pair, Vec
@@ -19,6 +21,7 @@ from jaxrt.textures.texture import SurfacePoint
 R = TypeVar("R")
 COLOR, RADIANCE, ROUGHNESS = Parameter("color"), Parameter("radiance"), Parameter("roughness")
 ROUGHEST_CASTER = 0.25  # off anything rougher, shadow rays find the light well enough without photons
+FAINTEST = 2.0**-50  # the radiance that stands for none in a derivative, so that photons still set out
 
 
 def parameters_of(kind: BSDF) -> dict[str, Parameter]:
@@ -42,19 +45,8 @@ class Column:
             return constant
         texture = take(self.texture, index, self.among)
         value = self.textures.dispatch(jnp.maximum(texture, 0), lambda own: own.evaluate(point))
-        value = jnp.clip(value.sum() / 3, *self.limits) if self.limits else value
+        value = clamp(value.sum() / 3, *self.limits) if self.limits else value
         return select(texture >= 0, self.parameter.convert(value) if self.parameter.convert else value, constant)
-
-    @property
-    def colors(self) -> Any:
-        """Its constants and its textures' colours, in which it is linear."""
-        tables = self.textures.tables if self.textures else ()
-        return self.constants, [{name: v for name, v in vars(t).items() if isinstance(v, Vec)} for t in tables]
-
-    def with_colors(self, colors: Any) -> "Column":
-        pairs = zip(self.textures.tables if self.textures else (), colors[1], strict=True)
-        tables = tuple(replace(table, **own) for table, own in pairs)
-        return replace(self, constants=colors[0], textures=Catalog(tables) if tables else None)
 
 
 @record
@@ -66,6 +58,7 @@ class Materials:
     caster: AnyArray  # 1 for a glossy material that photons are aimed at; None if there is none
     kinds: tuple[tuple[BSDF, range], ...] = static()  # those that scatter, with only their switches set; and their rows
     glowing: range = static()
+    moving: tuple[str, ...] = static(default=())  # the keys of the parameters that a derivative is taken by
 
     @property
     def lobes(self) -> Lobe:
@@ -88,15 +81,17 @@ class Materials:
     def lamps_scatter(self) -> bool:
         return any(rows.stop > self.glowing.start for _, rows in self.kinds)
 
-    @property
-    def colors(self) -> Any:
-        return next((column.colors for column in self.columns if column.parameter == COLOR), None)
-
-    def with_colors(self, colors: Any) -> "Materials":
-        return replace(self, columns=tuple(c.with_colors(colors) if c.parameter == COLOR else c for c in self.columns))
+    def differentiated(self, keys: Collection[str]) -> "Materials":
+        """With derivatives in the columns of these parameters alone."""
+        columns = tuple(column if column.parameter.key in keys else detached(column) for column in self.columns)
+        return replace(self, columns=columns, moving=tuple(sorted(set(keys))))
 
     def at(self, index: Array, point: SurfacePoint | None) -> "Material":
-        return Material(self, index, {column.parameter: column.at(index, point) for column in self.columns})
+        values = {column.parameter: column.at(index, point) for column in self.columns}
+        for parameter, lift in ((COLOR, lifted), (RADIANCE, partial(lifted, least=FAINTEST))):
+            if parameter in values and parameter.key in self.moving:
+                values[parameter] = jax.tree.map(lift, values[parameter])
+        return Material(self, index, values)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,10 +137,21 @@ class Material:
         return self._dispatch(lambda bsdf: jnp.bool_(bool(bsdf.lobes & lobes)))
 
     def evaluate(self, at: Incidence, wi: Vec) -> BSDFValue:
-        return self._dispatch(lambda bsdf: bsdf.evaluate(at, wi))
+        bsdf = self._dispatch(lambda bsdf: bsdf.evaluate(at, wi))
+        return replace(bsdf, pdf=lax.stop_gradient(bsdf.pdf))
 
     def sample(self, at: Incidence, u_lobe: Array, u: Pair) -> BSDFSample:
-        return self._dispatch(lambda bsdf: bsdf.sample(at, u_lobe, u))
+        """To a derivative, the direction and its density are fixed, and only the BSDF's value there changes.
+
+        A direction that moved would cross the edges of what it sees (Zeltner et al., 2021).
+        """
+        sample = self._dispatch(lambda bsdf: bsdf.sample(at, u_lobe, u))
+        if set(self.table.moving) <= {COLOR.key, RADIANCE.key}:  # these steer nothing
+            return sample
+        fixed = lax.stop_gradient(sample)
+        value = self.evaluate(at, fixed.wi).value * (1 / (fixed.pdf * fixed.eta_scale))
+        change = jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x - lax.stop_gradient(x), 0.0), value)
+        return replace(fixed, weight=select(fixed.pdf < jnp.inf, fixed.weight + change, sample.weight))
 
     def specular(self, at: Incidence) -> tuple[Array, Specular]:
         """Whether it has such a lobe, and the lobe."""

@@ -10,6 +10,9 @@ class Role(Enum):
     LENS = auto()
     COLOR = auto()
     STRENGTH = auto()
+    PIXELS = auto()  # an array of colours
+    FINISH = auto()  # a roughness or an index, or its texture's values
+    SKY_TURN = auto()
 
 
 FOCUS = "camera.focus_distance"
@@ -26,6 +29,8 @@ FADES = ("camera.vignetting", "camera.cats_eye", "camera.iso", "camera.exposure_
 
 _LENS = {FOCUS, *APERTURES, *VIEWS, ROTATION, *BENDS, *FADES}
 _TEXTURE_COLORS, _STRENGTHS = ("even", "odd", "tint"), ("radiance", "intensity", "irradiance", "bottom", "top")
+_SKY = {"environment.scale": Role.STRENGTH, "environment.pixels": Role.PIXELS, "environment.rotate_y": Role.SKY_TURN}
+FINISHES = ("roughness", "clearcoat_roughness", "ior")
 DIFFERENTIABLE = (
     "the lens (focus_distance, aperture, f_number, vfov, focal_length_mm, sensor_width_mm, blade_rotation,"
     " distortion, chromatic_aberration, vignetting, cats_eye, tilt, swing), exposure, colours and light strengths"
@@ -41,12 +46,26 @@ def role(key: str) -> Role | None:
     """For the key of one of a scene's numbers."""
     if key in _LENS:
         return Role.LENS
+    if key in _SKY:
+        return _SKY[key]
+    name, is_array = parameter_of(key), key.endswith(".pixels") or is_photo_color(key)
+    if name in FINISHES:
+        return Role.FINISH
+    if name == "color" or name in _STRENGTHS:
+        return Role.PIXELS if is_array else Role.COLOR if name == "color" else Role.STRENGTH
+    return None
+
+
+def is_photo_color(key: str) -> bool:
+    return key.startswith("objects.") and key.split(".")[2:] == ["color"]
+
+
+def parameter_of(key: str) -> str:
+    """The name of the value that the key sets, itself or through a texture."""
     owner, _, name = key.rpartition(".")
-    if name in _TEXTURE_COLORS:
-        name = owner.rpartition(".")[2]
-    if name in _STRENGTHS or key == "environment.scale":
-        return Role.STRENGTH
-    return Role.COLOR if name == "color" else None
+    if is_photo_color(key):
+        return "radiance"
+    return owner.rpartition(".")[2] if name in (*_TEXTURE_COLORS, "pixels") else name
 
 
 def check_layers(names: Iterable[str]) -> list[str]:

@@ -73,6 +73,18 @@ def choose(mask: AnyArray, chosen: T, otherwise: Any) -> T:
     return jax.tree.map(lambda a, b: xp.where(mask, a, b), chosen, otherwise)
 
 
+def clamp(values: AnyArray, least: Any, most: Any) -> AnyArray:
+    """`clip`, with a slope of 1 at the limits too, where JAX's own has half that. A black texel lies on one."""
+    if not _has_jax(values):
+        return np.clip(values, least, most)
+    return jnp.where(values < least, least, jnp.where(values > most, most, values))
+
+
+def lifted(values: AnyArray, least: float = 2.0**-24) -> AnyArray:
+    """Too little off 0 to show, with a slope of 1. Light must pass a black surface to tell what colour would bring."""
+    return values + jnp.where(abs(values) < least, 2 * least, 0.0)
+
+
 def gather(table: T, rows: AnyArray) -> T:
     """These rows of each leaf."""
     return jax.tree.map(lambda column: xp.take(column, rows, axis=0), table)

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.bsdf import Lobe
+from jaxrt.bsdfs.materials import RADIANCE
 from jaxrt.bsdfs.media import AIR, Stack
 from jaxrt.core import spectrum
 from jaxrt.core.record import record, select
@@ -13,12 +14,12 @@ from jaxrt.core.tables import length, take
 from jaxrt.core.vector import ONE, ZERO, Ray, Vec
 from jaxrt.integrators import photon_map
 from jaxrt.integrators.manifold import FAR, NO_MIRROR, Endpoint, connect
-from jaxrt.integrators.vertex import LIGHT, LOBE, Path, Vertex
+from jaxrt.integrators.vertex import LIGHT, LOBE, Path, Vertex, held
 from jaxrt.lights.light import toward
 from jaxrt.lights.sampler import LightChoice
 from jaxrt.lights.target import Emission
 from jaxrt.sampling.distributions import sample_index
-from jaxrt.sampling.sobol import Sampler
+from jaxrt.sampling.sobol import Sampler, mix
 from jaxrt.scene.world import Mirror, World
 from jaxrt.shapes.search import Filter
 from jaxrt.shapes.shape import ROUNDING
@@ -77,7 +78,7 @@ def connected_light(
     if source.mirrors:
         count = length(source.mirrors)
         mirror = take(source.mirrors, sample_index(count, u_mirror)[0])
-        other = lights.sample(image := mirror.image(here.origin), path.pair(sampler, LIGHT))
+        other = held(lights.sample(image := mirror.image(here.origin), path.pair(sampler, LIGHT)))
         way = mirror.reflect(other.sample.direction)
         needed, reflected = option(other, image, way, mirror.shape, count)
         options.append((needed & mirror.lies_on(Ray(here.origin, way), other.sample.distance), reflected))
@@ -87,7 +88,10 @@ def connected_light(
     both = first & last if options[1:] else False
     end, way, mirror, color, weight = select(last & (~first | (u_either < 0.5)), other, one)
     start, wavelength = Ray(vertex.hit.spawn_point(False, way), way), path.wavelength(sampler)
-    found = connect(world, start, path.medium, wavelength, end, mirror if source.mirrors else NO_MIRROR, first | last)
+    mirror, key = mirror if source.mirrors else NO_MIRROR, None
+    if set(objects.materials.moving) - {RADIANCE.key}:
+        key = mix(sampler.key + lax.bitcast_convert_type(u_mirror, jnp.uint32) + sampler.index.astype(jnp.uint32))
+    found = connect(world, start, path.medium, wavelength, end, mirror, first | last, key)
 
     bsdf = vertex.evaluate(vertex.frame.to_local(found.direction))
     weight *= jnp.where(both, 2.0, 1.0)

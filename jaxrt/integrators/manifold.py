@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.media import Stack
 from jaxrt.core.optics import fresnel, reflect, refract
@@ -19,6 +19,7 @@ from jaxrt.core.record import record, select
 from jaxrt.core.tables import Index, take
 from jaxrt.core.vector import ONE, ZERO, Frame, Ray, Real, Vec
 from jaxrt.integrators.vertex import Vertex
+from jaxrt.sampling.sobol import fraction, mix
 from jaxrt.scene.world import World
 from jaxrt.shapes.aggregate import Hit
 from jaxrt.shapes.search import TIE, Filter
@@ -55,11 +56,23 @@ class Connection:
 
 
 @record
+class _Crossing:
+    """One of a path's surfaces, drawn evenly. It stands for them all in a derivative, which the loop cannot have."""
+
+    hit: Hit
+    way: Vec
+    medium: Stack | None
+    rest: Vec  # the path's weight without it
+    count: Real  # of the surfaces so far
+    key: Array
+
+
+@record
 class _Path:
     aim: Vec
     arrival: Vec  # the direction of its latest segment
     weight: Vec  # less `gain`
-    slope: Vec | None  # the weight's tangent
+    crossing: _Crossing | None
     gain: Real  # the eta scale so far; once it is found, times the Jacobian; and 0 if it fails
     bounces: Array | int
     length: Real
@@ -93,16 +106,24 @@ def connect(
     end: Endpoint,
     mirror: Index,
     needed: Array,
+    key: Array | None = None,
 ) -> Connection:
-    """`start` is the first shot. The result depends on nothing random, so a photon can ask whether it has this path."""
+    """`start` is the first shot. The result depends on nothing random, so a photon can ask whether it has this path.
+
+    Given a random `key`, its weight has a derivative by the materials.
+    """
     objects, source, media = world.objects, world.photons, world.media
     assert objects and source
     own_index = media.index(medium[0], None) if media and medium else 1.0
+    crossing = None
+    if key is not None:
+        no_hit = jax.tree.map(lambda own: jnp.zeros((), own.dtype), jax.eval_shape(objects.intersect, start))
+        crossing = _Crossing(no_hit, start.direction, medium, ONE, 0.0, key)
 
     def shot(aim: Vec) -> tuple[_Path, _Beam]:
         frame, rounding = Frame.around(aim), ROUNDING * (abs(start.origin).sum() + end.distance)
         return (
-            _Path(aim, aim, ONE, world.tangent and ZERO, 1.0, 0, 0.0, False),
+            _Path(aim, aim, ONE, crossing, 1.0, 0, 0.0, False),
             _Beam(start.origin, (ZERO, ZERO), (frame.x, frame.y), medium, rounding, False, mirror != NO_MIRROR),
         )
 
@@ -156,9 +177,14 @@ def connect(
 
     path, beam = shot(start.direction)
     path = iterate(step, needed, path, _Search(beam, 0, 0, own_index))
-    gain = jnp.where(needed, path.gain * _emitted(world, end, path.arrival), 0.0)
+    gain = lax.stop_gradient(jnp.where(needed, path.gain * _emitted(world, end, path.arrival), 0.0))
     share = jnp.where(gain > 0, jnp.clip((MOST_GAIN - gain) / (MOST_GAIN - FULL_GAIN), 0.0, 1.0), 0.0)
-    weight = path.weight + path.slope * world.tangent.offset if world.tangent and path.slope else path.weight
+    weight = path.weight
+    if drawn := path.crossing:
+        factor = _factor(Vertex.at(world, drawn.hit, drawn.way, drawn.medium, wavelength))
+        weight = select(
+            drawn.count > 0, weight + (factor - lax.stop_gradient(factor)) * drawn.rest * drawn.count, weight
+        )
     weight = select(share > 0, weight * (gain * share), ZERO)
     return Connection(path.aim, weight, share, *map(jnp.asarray, (path.bounces, path.length, path.disperses)))
 
@@ -172,24 +198,15 @@ def _cross(
     """
     objects, source, way = world.objects, world.photons, path.arrival
     assert objects and source
-
-    def weighed(colors: Any, weight: Vec) -> tuple[Vec, Any]:
-        vertex = Vertex.at(world.with_colors(colors), hit, way, beam.medium, wavelength)
-        (has, lobe), face = vertex.material.specular(vertex.incidence), vertex.interface
-        other = face and (face.beyond, face.eta_scale, face.indices)
-        disperses = wavelength is not None and vertex.disperses
-        return weight * lobe.weight * (face.tint if face else ONE), (
-            (has, lobe.reflects, lobe.eta),
-            (vertex.hit, vertex.is_hidden, disperses, other),
-        )
-
-    if world.tangent:
-        tangents = world.tangent.colors, path.slope
-        weight, slope, rest = jax.jvp(weighed, (world.colors, path.weight), tangents, has_aux=True)
-    else:
-        (weight, rest), slope = weighed(world.colors, path.weight), None
-    (has, reflects, eta), (hit, hidden, disperses, other) = rest
-    beyond, eta_scale, indices = other or (None, 1.0, None)
+    vertex = Vertex.at(world, hit, way, beam.medium, wavelength)
+    (has, lobe), face, factor = vertex.material.specular(vertex.incidence), vertex.interface, _factor(vertex)
+    if crossing := path.crossing:
+        count = crossing.count + 1
+        drawn = fraction(mix(crossing.key + jnp.uint32(count))) * count < 1
+        later = replace(crossing, rest=crossing.rest * factor, count=count)
+        crossing = select(drawn, _Crossing(hit, way, beam.medium, path.weight, count, crossing.key), later)
+    hit, reflects, eta = vertex.hit, lobe.reflects, lobe.eta
+    beyond, eta_scale, indices = (face.beyond, face.eta_scale, face.indices) if face else (None, 1.0, None)
     has &= take(source.is_connecting, hit.shape) > 0
     passes = hit.found & has & (~jnp.asarray(reflects) | (beam.awaits_mirror & (hit.shape == mirror)))
 
@@ -206,12 +223,12 @@ def _cross(
     crossed = _Path(
         path.aim,
         onward,
-        weight,
-        slope,
+        path.weight * factor,
+        crossing,
         jnp.where(lit, path.gain * eta_scale / (eta * eta), 0.0),
-        path.bounces + jnp.where(hidden, 0, 1),
+        path.bounces + jnp.where(vertex.is_hidden, 0, 1),
         path.length,
-        path.disperses | disperses,
+        path.disperses | (wavelength is not None and vertex.disperses),
     )
     beam = _Beam(
         hit.spawn_point(~jnp.asarray(reflects)),
@@ -225,8 +242,13 @@ def _cross(
     return crossed, beam, passes, indices
 
 
+def _factor(vertex: Vertex) -> Vec:
+    return vertex.material.specular(vertex.incidence)[1].weight * (vertex.interface.tint if vertex.interface else ONE)
+
+
 def _dimmed(path: _Path, factor: Vec) -> _Path:
-    return replace(path, weight=path.weight * factor, slope=path.slope and path.slope * factor)
+    crossing = path.crossing and replace(path.crossing, rest=path.crossing.rest * factor)
+    return replace(path, weight=path.weight * factor, crossing=crossing)
 
 
 def _sum(spread: tuple[Vec, Vec], fan: tuple[Vec, Vec], distance: Array) -> tuple[Vec, Vec]:

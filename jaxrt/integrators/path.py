@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.cameras.camera import Aim, RayGenerator
 from jaxrt.core.record import record, select
@@ -16,7 +16,7 @@ from jaxrt.integrators.hot_spots import steer
 from jaxrt.integrators.integrator import Integrator
 from jaxrt.integrators.photon_map import PhotonMap
 from jaxrt.integrators.photon_pass import SAMPLES_PER_PASS, photon_pass
-from jaxrt.integrators.vertex import DIRECTION, LIGHT, Path, Vertex, arrive, is_free, scatter
+from jaxrt.integrators.vertex import DIRECTION, LIGHT, Path, Vertex, arrive, held, is_free, scatter
 from jaxrt.lights.sampler import LightChoice
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.scene.world import World
@@ -37,7 +37,7 @@ class PathIntegrator(Integrator):
         return SAMPLES_PER_PASS if self.world.photons else None
 
     def prepare(self, seed: Array, number: Array, lanes: int) -> Any:
-        return photon_pass(self.world, None, seed, number, lanes)[0]
+        return photon_pass(self.world, seed, number, lanes)[0]
 
     def blank(self) -> Any:
         return replace(Path.start(self.world, Ray(ZERO, ZERO), 0.0, self.world.medium), steps=None)
@@ -80,7 +80,7 @@ class PathIntegrator(Integrator):
         scattered = replace(scattered, throughput=scattered.throughput * steering)
         direct = connected = ZERO
         if world.lights:
-            choice = world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT))
+            choice = held(world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT)))
             direct, unblocked = _direct_light(world, path, vertex, scatters, choice)
             radiance, scattered = radiance + direct, replace(scattered, light_total=choice.total)
             if world.photons and world.photons.connecting:
@@ -96,7 +96,7 @@ class PathIntegrator(Integrator):
 
 def _light_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:
     """Veach's power heuristic, p² / (p² + q²), for a light's sample."""
-    return 1 / (1 + jnp.square(bsdf_pdf * light_inverse_pdf))
+    return lax.stop_gradient(1 / (1 + jnp.square(bsdf_pdf * light_inverse_pdf)))
 
 
 def _bsdf_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:

@@ -10,7 +10,7 @@ import math
 from dataclasses import replace
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.bsdf import Lobe
 from jaxrt.core.record import record, select
@@ -45,7 +45,7 @@ def has(path: Path, bit: int) -> Array:
 
 def light_side_weight(bsdf_pdf: Real, solid_angle: Real) -> Array:
     """The power heuristic, as if the light were sampled evenly over `World.solid_angle`."""
-    return jnp.where(solid_angle > 0, 1 / (1 + jnp.square(bsdf_pdf * solid_angle)), 1.0)
+    return lax.stop_gradient(jnp.where(solid_angle > 0, 1 / (1 + jnp.square(bsdf_pdf * solid_angle)), 1.0))
 
 
 def camera_side_weight(world: World, path: Path, vertex: Vertex, light: Array) -> Array:

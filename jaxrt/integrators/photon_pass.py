@@ -19,7 +19,7 @@ from jaxrt.integrators.manifold import NO_MIRROR
 from jaxrt.integrators.photon_guide import CHILDREN, NEAR_MISS, PILOT_PER_WINDOW, ROUNDS, Sights, Windows
 from jaxrt.integrators.photon_map import PhotonMap
 from jaxrt.integrators.photons import Landing, Trail
-from jaxrt.integrators.vertex import Path, differentiate
+from jaxrt.integrators.vertex import Path
 from jaxrt.sampling.sobol import Sampler, fraction, mix, pixel_key
 from jaxrt.scene.world import PhotonSource, World
 from jaxrt.xla.compaction import only_where
@@ -34,25 +34,28 @@ PILOT_PHOTONS, PILOT_PER_BEAM = 1024, 64
 SURVEYED = 2048  # about this many photons are searched for hot spots
 
 
-Photons = tuple[PhotonMap, Array | None]  # a map, and the tangent of its flux
+@record
+class Origins:
+    """Enough to trace each of a pass's photons again."""
+
+    key: Array
+    windows: Windows
+    window: Array  # each photon's
 
 
 @record
 class _Stored:
     landing: Landing
     flux: Vec
-    slope: Vec | None  # the flux's tangent
     solid_angle: Real
     emitted: Real  # its flux at the start, if it landed or was lost: it guides others even if it is not kept
 
     @property
     def kept(self) -> Array:
-        """A black photon can still have a derivative."""
-        return abs(self.flux).sum() + (abs(self.slope).sum() if self.slope else 0.0) > 0
+        return abs(self.flux).sum() > 0
 
 
-def photon_pass(world: World, tangent: Any, seed: Array, number: Array, lanes: int) -> Photons:
-    """`tangent` is that of `world.colors`, if the flux's is wanted too."""
+def photon_pass(world: World, seed: Array, number: Array, lanes: int) -> tuple[PhotonMap, Origins]:
     source = world.photons
     assert source
     key, beams = mix(pixel_key(seed, -1 - number)), length(source.beams)
@@ -60,7 +63,7 @@ def photon_pass(world: World, tangent: Any, seed: Array, number: Array, lanes: i
     size, sights = -(-source.count // lanes) * lanes, Sights.find(world, key)
 
     # The pilots and the main run are turns of one loop, so that the tracer is compiled once.
-    def run(turn: Array, state: tuple[Windows, _Stored]) -> tuple[Windows, _Stored]:
+    def run(turn: Array, state: tuple[Windows, Any]) -> tuple[Windows, Any]:
         windows, is_pilot = state[0], turn <= ROUNDS
         pilot = jnp.where(turn == 0, max(PILOT_PHOTONS, PILOT_PER_BEAM * beams), PILOT_PER_WINDOW * CHILDREN)
         count, fresh = jnp.where(is_pilot, jnp.minimum(pilot, source.count), source.count), windows.fresh(turn)
@@ -74,7 +77,7 @@ def photon_pass(world: World, tangent: Any, seed: Array, number: Array, lanes: i
             places = jnp.minimum((numbers + fraction(mix(own))) / count, 1 - 2.0**-24)
             chosen = jnp.searchsorted(edges, places, side="right").astype(jnp.int32)
             weight = jnp.where(numbers < count, 1 / shares[chosen], 0.0)
-            found = _trace(world, tangent, own, numbers, jax.tree.map(lambda x: x[chosen], windows), weight)
+            found = _trace(world, own, numbers, jax.tree.map(lambda x: x[chosen], windows), weight)
 
             def tally(*sums: Array) -> tuple[Array, ...]:
                 landing, counts = found.landing, found.emitted > 0
@@ -87,7 +90,7 @@ def photon_pass(world: World, tangent: Any, seed: Array, number: Array, lanes: i
                 return tuple(own.at[chosen].add(jnp.where(counts, x, 0.0)) for own, x in zip(sums, values, strict=True))
 
             stored = jax.tree.map(
-                lambda old, new: lax.dynamic_update_slice_in_dim(old, new, number * lanes, 0), state[0], found
+                lambda old, new: lax.dynamic_update_slice_in_dim(old, new, number * lanes, 0), state[0], (found, chosen)
             )
             return stored, *branch(jnp.int32(is_pilot), [lambda: state[1:], lambda: tally(*state[1:])])
 
@@ -95,19 +98,20 @@ def photon_pass(world: World, tangent: Any, seed: Array, number: Array, lanes: i
         stored, *sums = lax.fori_loop(0, (count + lanes - 1) // lanes, batch, (state[1], zeros, zeros, zeros))
         return windows.measured(turn, *sums), stored
 
-    start = Windows.whole(beams), filled(_nothing(source, tangent), size)
-    _, stored = lax.fori_loop(jnp.int32(0), jnp.int32(ROUNDS + 2), run, start)
-    stored = jax.tree.map(lambda column: column[: source.count], stored)  # or the lanes would change the picture
-    return _build(source, stored, (number.astype(jnp.float32) + 1) ** SHRINK, sights.nearest)
+    start = Windows.whole(beams), filled((_nothing(source), jnp.int32(0)), size)
+    windows, stored = lax.fori_loop(jnp.int32(0), jnp.int32(ROUNDS + 2), run, start)
+    stored, window = jax.tree.map(lambda own: own[: source.count], stored)  # or the lanes would change the picture
+    photon_map = _build(source, stored, (number.astype(jnp.float32) + 1) ** SHRINK, sights.nearest)
+    return photon_map, Origins(mix(key + jnp.uint32(ROUNDS + 1)), windows, window)
 
 
-def _nothing(source: PhotonSource, tangent: Any) -> _Stored:
+def _nothing(source: PhotonSource) -> _Stored:
     none, zero = jnp.int32(0), jnp.float32(0)
     chart = Chart(none, (zero, zero), None if source.span is None else none)
-    return _Stored(Landing(chart, ZERO, ZERO, 0, False), ZERO, tangent and ZERO, zero, zero)
+    return _Stored(Landing(chart, ZERO, ZERO, 0, False), ZERO, zero, zero)
 
 
-def _trace(world: World, tangent: Any, key: Array, numbers: Array, windows: Windows, weight: Array) -> _Stored:
+def _trace(world: World, key: Array, numbers: Array, windows: Windows, weight: Array) -> _Stored:
     """A batch of photons, each from its window."""
     source = world.photons
     assert source
@@ -117,26 +121,17 @@ def _trace(world: World, tangent: Any, key: Array, numbers: Array, windows: Wind
         emission, flux = photons.emit(photons.as_met(world, sampler), beam, window.corner, window.size, sampler)
         path = replace(Path.start(world, emission.ray, 1.0, beam.medium), anchor=None)
         trail = Trail(NO_MIRROR, 0.0, Receiver(ZERO, ZERO, beam.medium))
-        state = path, tangent and ZERO, flux.max() * weight > 0, (_nothing(source, tangent), trail)
+        state = path, flux.max() * weight > 0, (_nothing(source), trail)
         return (number, beam.shape, flux * weight), (jax.tree.map(_strong, state), beam.light, emission)
 
     def advance(given: tuple[Array, Array, Vec], state: tuple) -> tuple:
-        (number, shape, flux), (path, throughput_tangent, alive, result) = given, state
-
-        def step(colors: Any, path: Path) -> Any:
-            sampler = Sampler(key, number)
-            with only_where(alive):
-                return photons.step(photons.as_met(world.with_colors(colors), sampler), shape, path, result[1], sampler)
-
-        slope = None
-        if tangent:
-            path, (goes_on, landing, trail), share, slope, throughput_tangent = differentiate(
-                step, world.colors, tangent, path, throughput_tangent
-            )
-        else:
-            path, (goes_on, landing, trail), share = step(world.colors, path)
-        stored = _Stored(landing, share * flux, slope and slope * flux, 0.0, flux.sum())
-        return path, throughput_tangent, alive & goes_on, select(alive, (stored, trail), result)
+        (number, shape, flux), (path, alive, result) = given, state
+        sampler = Sampler(key, number)
+        with only_where(alive):
+            own = photons.as_met(world, sampler)
+            path, (goes_on, landing, trail), share = photons.step(own, shape, path, result[1], sampler)
+        stored = _Stored(landing, share * flux, 0.0, flux.sum())
+        return path, alive & goes_on, select(alive, (stored, trail), result)
 
     def settle(number: Array, light: Array, emission: Any, path: Path, stored: _Stored, trail: Trail) -> _Stored:
         own = photons.as_met(world, sampler := Sampler(key, number))
@@ -146,14 +141,12 @@ def _trace(world: World, tangent: Any, key: Array, numbers: Array, windows: Wind
         share = jnp.where(solid_angle < jnp.inf, share, 0.0)
         guides = (stored.kept | stored.landing.lost) & (solid_angle < jnp.inf)
         stored = replace(stored, emitted=jnp.where(guides, stored.emitted, 0.0))
-        return replace(
-            stored, flux=stored.flux * share, slope=stored.slope and stored.slope * share, solid_angle=solid_angle
-        )
+        return replace(stored, flux=stored.flux * share, solid_angle=solid_angle)
 
     @one_kernel
     def follow(numbers: Array, windows: Windows, weight: Array) -> _Stored:
         given, (start, light, emission) = jax.vmap(fused(launch))(numbers, windows, weight)
-        path, _, _, result = loop(lambda state: state[2].any(), partial(jax.vmap(fused(advance)), given), start)
+        path, _, result = loop(lambda state: state[1].any(), partial(jax.vmap(fused(advance)), given), start)
         return jax.vmap(fused(settle))(numbers, light, emission, path, *result)
 
     return follow(numbers, windows, weight)
@@ -163,7 +156,7 @@ def _strong(value: Any) -> Array:
     return jnp.asarray(value, jnp.asarray(value).dtype)
 
 
-def _build(source: PhotonSource, stored: _Stored, shrink: Array, nearest: Array) -> Photons:
+def _build(source: PhotonSource, stored: _Stored, shrink: Array, nearest: Array) -> PhotonMap:
     landing, kept, buckets = stored.landing, stored.kept, 1 << (source.count // 2).bit_length()
     if source.radius is None:
         # Each photon goes into the two levels nearest to its distance, so any query near it finds it in its own.
@@ -181,7 +174,7 @@ def _build(source: PhotonSource, stored: _Stored, shrink: Array, nearest: Array)
     def interleave(*values: Any) -> Array:
         return jnp.where(kept[:, None], jnp.stack(jax.tree.leaves(values), axis=1), 0.0).ravel()
 
-    photon_map = PhotonMap(
+    return PhotonMap(
         grid,
         resolution,
         arrivals=interleave(landing.came_from, jnp.float32(landing.bounces)),
@@ -189,7 +182,6 @@ def _build(source: PhotonSource, stored: _Stored, shrink: Array, nearest: Array)
         places=interleave(landing.point),
         hot_spots=_hot_spots(source, stored, grid, resolution) if source.foci else None,
     )
-    return photon_map, stored.slope and interleave(stored.slope, jnp.zeros(kept.size))
 
 
 def _hot_spots(source: PhotonSource, stored: _Stored, grid: HashGrid, resolution: Resolution) -> HotSpots:

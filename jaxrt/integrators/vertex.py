@@ -1,11 +1,8 @@
 """What camera paths and photons have in common: arriving at a surface, and scattering off it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -16,11 +13,10 @@ from jaxrt.core import spectrum
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, Frame, Pair, Ray, Real, Vec
 from jaxrt.integrators.interface import Interface, interface_at
+from jaxrt.lights.sampler import LightChoice
 from jaxrt.sampling.sobol import PATH, WAVELENGTH_AND_TIME, Sampler
 from jaxrt.scene.world import World
 from jaxrt.shapes.aggregate import Hit
-
-T = TypeVar("T")
 
 # Roulette starts once a path carries less than this, and keeps survivors at this level.
 ROULETTE_LEVEL = 0.3
@@ -45,6 +41,7 @@ class Path:
     dispersed: Array | int | None  # 1 once the throughput holds the colour of the path's wavelength
     flags: Array | int | None  # see `photon_map`
     anchor: tuple[Real, Real] | None  # the pdf of its last bounce that was not specular, and the distance since
+    seen: Array | int | None = None  # 1 while all its bounces were specular, if there are lamp rays
 
     @staticmethod
     def start(world: World, ray: Ray, weight: Real, medium: Stack | None, tint: Vec | None = None) -> "Path":
@@ -155,16 +152,6 @@ def scatter(path: Path, vertex: Vertex, sampler: Sampler, u_direction: Pair) -> 
     return scattered, (u_roulette < survival) & (sample.pdf > 0)
 
 
-def differentiate(
-    step: Callable[[Any, Path], tuple[Path, T, Vec]], values: Any, tangents: Any, path: Path, throughput_tangent: Vec
-) -> tuple[Path, T, Vec, Vec, Vec]:
-    """`step(values, path)`; then the tangents of its light and of the path's new throughput."""
-
-    def linear_part(values: Any, throughput: Vec) -> tuple[tuple[Vec, Vec], tuple[Path, T]]:
-        scattered, other, light = step(values, replace(path, throughput=throughput))
-        return (light, scattered.throughput), (scattered, other)
-
-    (light, _), slopes, (scattered, other) = jax.jvp(
-        linear_part, (values, path.throughput), (tangents, throughput_tangent), has_aux=True
-    )
-    return scattered, other, light, *slopes
+def held(choice: LightChoice) -> LightChoice:
+    """A derivative follows the light's colour, and not what that did to the choice."""
+    return replace(lax.stop_gradient(choice), color=choice.color, shape=choice.shape)

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import optimize
 
-from jaxrt.api.pictures import derivatives, pictures
+from jaxrt.api.derivatives import derivatives
+from jaxrt.api.pictures import pictures
 from jaxrt.config.keys import Role, role
 from jaxrt.inverse.blocks import Blocks
 from jaxrt.inverse.parameters import Parameters

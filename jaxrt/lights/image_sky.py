@@ -4,10 +4,10 @@ import math
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.config.model import BRIGHTEST
-from jaxrt.core.arrays import AnyArray, is_traced, on_device, remembered, xp
+from jaxrt.core.arrays import AnyArray, clamp, detached, is_traced, on_device, remembered, xp
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import Shared
 from jaxrt.core.trig import circle, turns
@@ -38,7 +38,7 @@ class Panorama(Shared):
     def at(self, place: Pair, sine: Array) -> tuple[Vec, Array]:
         """The radiance, and 1 / the density over directions. `sine` is that of the angle from the zenith."""
         *color, density = bilinear(self.texels, 4, 0, self.distribution.size, place)
-        return Vec(*color), (2 * math.pi**2) * sine / density
+        return Vec(*color), lax.stop_gradient((2 * math.pi**2) * sine / density)
 
     def place(self, u: Pair) -> Pair:
         """Spread about its texel by a tent, so that its density is interpolated just as the colour is."""
@@ -70,8 +70,9 @@ class ImageSky(Sky, Emitter, kind="image"):
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         x, y = self.panorama.place(u)
-        (north, east), (cosine, sine) = circle(x - (self.turn + 0.5)), circle(y * 0.5)
-        color, inverse_pdf = self.panorama.at((x, y), abs(sine))
+        turn = lax.stop_gradient(self.turn)  # to a derivative, the sky turns behind a direction that stays
+        (north, east), (cosine, sine) = circle(x - (turn + 0.5)), circle(y * 0.5)
+        color, inverse_pdf = self.panorama.at((x + (self.turn - turn), y), abs(sine))
         inverse_pdf = jnp.where(inverse_pdf < math.inf, inverse_pdf, 0.0)  # rounding can put it just outside its tent
         return LightSample(Vec(sine * east, cosine, -sine * north), math.inf, inverse_pdf, inverse_pdf, color)
 
@@ -92,14 +93,14 @@ def build_panorama(pixels: AnyArray) -> Panorama:
     height, width, _ = pixels.shape
     if max(height, width) > MOST_SIDE:
         raise InputError(Fault(f"a sky has at most {MOST_SIDE:,} pixels a side", "environment"))
-    weights, covered, sunlight = _weights(pixels)
+    weights, covered, sunlight = _weights(detached(pixels))
     entries = int(np.clip(1 << (height * width // 4).bit_length(), FEWEST_ENTRIES, MOST_ENTRIES))
     distribution, held = PiecewiseConstant2D.of(weights, entries, bands=32)
     del weights
 
     def texels(rows: np.ndarray) -> AnyArray:
         density = xp.take(held, rows, axis=0)[..., None].astype(np.float32) * np.float32(height * width / entries)
-        colors = xp.clip(xp.take(pixels, rows, axis=0), 0, BRIGHTEST)
+        colors = clamp(xp.take(pixels, rows, axis=0), 0, BRIGHTEST)
         return xp.pad(xp.concatenate([colors, density], axis=2), [(0, 0), (1, 1), (0, 0)], "wrap").ravel()
 
     rows = np.arange(-1, height + 1).clip(0, height - 1)

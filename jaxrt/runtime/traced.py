@@ -1,9 +1,9 @@
 """Render jobs as a JAX function, which works under `jit` and `vmap` too."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,8 @@ SMALL = 2**10  # numbers in an array that is sooner copied than handed over
 HEAVY_SAMPLE = 8  # the cost of one that walks a BVH or needs photons, in plain ones
 USUAL_SAMPLES = 64  # in each pixel, for a count that is traced
 
+T = TypeVar("T")
+
 
 def is_concrete(tree: Any) -> bool:
     return not (is_traced(tree) or is_staging())
@@ -42,10 +44,13 @@ def render_jobs(jobs: Sequence[RenderJob]) -> list[Any]:
     differences = jax.tree.map(lambda *same: None if all(x is same[0] for x in same) else jnp.stack(same), *jobs)
     samples = None if is_traced([job.samples for job in jobs]) else max(int(job.samples) for job in jobs)
     if platform() == "cpu":
-        work = math.prod(jobs[0].size) * (samples or USUAL_SAMPLES) * (HEAVY_SAMPLE if jobs[0].searches else 1)
-        return list(_in_turn(jobs[0], differences, len(jobs), work >= WORTH_THREADS))
+        return list(_in_turn(jobs[0], differences, len(jobs), is_worth_threads(jobs[0], samples)))
     plan = Plan.make(jobs[0], platform(), among_many=True, samples=samples, ways=1)
     return list(_together(jobs[0], differences, len(jobs), plan, platform()))
+
+
+def is_worth_threads(job: RenderJob, samples: int | None) -> bool:
+    return math.prod(job.size) * (samples or USUAL_SAMPLES) * (HEAVY_SAMPLE if job.searches else 1) >= WORTH_THREADS
 
 
 def _job(first: RenderJob, differences: Any, number: Array) -> RenderJob:
@@ -55,7 +60,7 @@ def _job(first: RenderJob, differences: Any, number: Array) -> RenderJob:
 @program("count", "threaded")
 def _in_turn(first: RenderJob, differences: Any, count: int, threaded: bool) -> Array:
     # Batching the loop instead would multiply its width, and keep every picture waiting for the slowest.
-    picture = sequential_vmap(partial(_from_a_cpu, threaded))
+    picture = sequential_vmap(partial(_picture, threaded))
     return lax.map(lambda number: picture(_job(first, differences, number)), jnp.arange(count))
 
 
@@ -90,28 +95,41 @@ def _together(first: RenderJob, differences: Any, count: int, plan: Plan, platfo
     return pictures(first, differences)
 
 
-def _from_a_cpu(threaded: bool, job: RenderJob) -> Array:
-    """One XLA program runs its loops on one core, so it calls back to the scheduler, which uses them all.
+def _picture(threaded: bool, job: RenderJob) -> Array:
+    def looped(platform: str, job: RenderJob) -> Array:
+        return _in_program(platform, job, Plan.make(job, platform, ways=1))
+
+    shape = (*job.size[::-1], job.integrator.channels)
+    return from_a_cpu(job, shape, lambda job: next(run_renders([Render(job)])).picture(), looped, threaded)
+
+
+def from_a_cpu(
+    work: T,
+    shape: tuple[int, ...],
+    on_threads: Callable[[T], np.ndarray],
+    looped: Callable[[str, T], Array],
+    threaded: bool,
+) -> Array:
+    """One XLA program runs its loops on one core, so it calls back to do the work `on_threads`, which use them all.
 
     The program may yet be exported, or lowered for another platform; and several CPU devices would wait on each other.
     """
-    (width, height), (leaves, structure) = job.size, jax.tree.flatten(job)
-    result = jax.ShapeDtypeStruct((height, width, job.integrator.channels), np.float32)
-    packing = Packing.of(job, goes_apart=lambda leaf: np.size(leaf) > SMALL)
+    (leaves, structure), result = jax.tree.flatten(work), jax.ShapeDtypeStruct(shape, np.float32)
+    packing = Packing.of(work, goes_apart=lambda leaf: np.size(leaf) > SMALL)
 
     def scheduled(*packed: Any) -> np.ndarray:
         with jax.default_device("cpu"):
-            return next(run_renders([Render(packing.unpack(*jax.tree.map(np.asarray, packed)))])).picture()
+            return on_threads(packing.unpack(*jax.tree.map(np.asarray, packed)))
 
     def called_back(*leaves: Any) -> Array:
         return jax.pure_callback(scheduled, result, *packing.pack(structure.unflatten(leaves)))
 
-    def looped(platform: str) -> Any:
-        return lambda *leaves: _in_program(platform, structure.unflatten(leaves), Plan.make(job, platform, ways=1))
+    def form(platform: str) -> Any:
+        return lambda *leaves: looped(platform, structure.unflatten(leaves))
 
     threaded &= jax.local_device_count("cpu") == 1
-    cpu = called_back if threaded else looped("cpu")
-    return by_platform(*leaves, result=result, cpu=cpu, cpu_export=looped("cpu"), other=looped("accelerator"))
+    cpu = called_back if threaded else form("cpu")
+    return by_platform(*leaves, result=result, cpu=cpu, cpu_export=form("cpu"), other=form("accelerator"))
 
 
 def _in_program(platform: str, job: RenderJob, plan: Plan, among: int = 1) -> Array:

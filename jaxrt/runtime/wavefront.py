@@ -4,8 +4,8 @@ A lane takes a run of one pixel's samples, and starts the next sample the moment
 few steps all lanes add their values to the film, and those that have finished take new runs.
 """
 
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -62,7 +62,40 @@ class _Lane:
     state: Any
     step: Array
     sample: Array
-    values: tuple  # for each channel, since the last visit to the film
+    values: Any  # for each channel, since the last visit to the film
+
+
+class Tally(Protocol):
+    """Where the lanes' values are added up."""
+
+    @property
+    def blank(self) -> Any:
+        """One lane's values, all 0."""
+
+    def empty(self) -> Any: ...
+
+    def add(self, sums: Any, slot: Array, values: Any) -> Any: ...
+
+    def result(self, sums: Any) -> Any: ...
+
+
+@dataclass(frozen=True)
+class PixelSums:
+    channels: int
+    slots: int
+
+    @property
+    def blank(self) -> tuple:
+        return (0.0,) * self.channels
+
+    def empty(self) -> tuple:
+        return filled(self.blank, self.slots)
+
+    def add(self, sums: tuple, slot: Array, values: tuple) -> tuple:
+        return jax.tree.map(lambda plane, own: _splat(plane, slot, own), sums, values)
+
+    def result(self, sums: tuple) -> Array:
+        return jnp.stack(sums)
 
 
 @program("lanes", "platform")
@@ -75,10 +108,10 @@ def prepare_pass(integrator: Integrator, seed: Any, number: Any, lanes: int, pla
 def render_tile(integrator: Integrator, prepared: Any, tile: Tile, lanes: int, slots: int, platform: str) -> Array:
     """The sum of the tile's samples for each of its pixels: (channels, slots), padded with zeros."""
     with compiling_for(platform):
-        run_length, steps = _pace(tile, lanes)
+        steps = None
         if platform != "cpu":  # its host would wait at each step of a loop whose length it does not know
             steps = 1 if parts_of(integrator, Bvh) else ACCELERATOR_STEPS
-        return _wavefront(integrator, prepared, tile, lanes, slots, run_length, steps)
+        return wavefront(integrator, prepared, tile, lanes, PixelSums(integrator.channels, slots), steps)
 
 
 def render_pass(integrator: Integrator, tile: Tile, lanes: int, slots: int, platform: str) -> Array:
@@ -93,10 +126,9 @@ def parts_of(integrator: Integrator, kind: type[T]) -> list[T]:
     return [node for node in nodes if isinstance(node, kind)]
 
 
-def _wavefront(
-    integrator: Integrator, prepared: Any, tile: Tile, lanes: int, slots: int, run_length: Array, steps: Array | int
-) -> Array:
-    black = (0.0,) * integrator.channels
+def wavefront(integrator: Integrator, prepared: Any, tile: Tile, lanes: int, tally: Tally, steps: int | None) -> Any:
+    """The tally's result. Lanes visit it after so many `steps`, or at a pace that suits a CPU."""
+    black, (run_length, pace) = tally.blank, _pace(tile, lanes)
     runs = tile.pixels * ((tile.samples + run_length - 1) // run_length)
 
     def take_run(number: Array) -> tuple[_Run, Array]:
@@ -121,7 +153,7 @@ def _wavefront(
             state,
             jnp.where(busy & goes_on, lane.step + 1, 0),
             jnp.where(busy & ~goes_on, lane.sample + 1, lane.sample),
-            select(busy, tuple(map(jnp.add, lane.values, values)), lane.values),
+            select(busy, jax.tree.map(jnp.add, lane.values, values), lane.values),
         )
 
     @one_kernel
@@ -130,12 +162,12 @@ def _wavefront(
         queue = jnp.cumsum(idle, dtype=jnp.int32)
         run, sample = select(idle, take_run(taken + queue - 1), (run, lane.sample))
         lane = replace(lane, sample=sample, values=filled(black, lanes))
-        lane = repeat(steps, lambda _, lane: advance(run, lane), lane)
+        lane = repeat(steps or pace, lambda _, lane: advance(run, lane), lane)
         return run, lane, jnp.minimum(taken + queue[-1], runs)
 
     def turn(state: tuple[_Run, _Lane, Array, tuple]) -> tuple[_Run, _Lane, Array, tuple]:
         (run, lane, taken), film = refill_and_advance(*state[:3]), state[3]
-        return run, lane, taken, jax.tree.map(lambda plane, values: _splat(plane, run.slot, values), film, lane.values)
+        return run, lane, taken, tally.add(film, run.slot, lane.values)
 
     def unfinished(state: tuple[_Run, _Lane, Array, tuple]) -> Array:
         run, lane, taken, _ = state
@@ -144,7 +176,7 @@ def _wavefront(
     none, zero = jnp.int32(0), jnp.float32(0)
     aim = jax.tree.map(jnp.zeros_like, jax.eval_shape(integrator.camera.aim, (zero, zero)))
     run, lane = filled((_Run(none, aim, jnp.uint32(0), none), _Lane(integrator.blank(), none, none, black)), lanes)
-    return jnp.stack(lax.while_loop(unfinished, turn, (run, lane, none, filled(black, slots)))[-1])
+    return tally.result(lax.while_loop(unfinished, turn, (run, lane, none, tally.empty()))[-1])
 
 
 def _pace(tile: Tile, lanes: int) -> tuple[Array, Array]:

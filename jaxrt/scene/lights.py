@@ -7,7 +7,7 @@ import numpy as np
 from jaxrt.bsdfs.materials import RADIANCE
 from jaxrt.config import schema
 from jaxrt.config.description import Description, per_description
-from jaxrt.core.arrays import choose, concatenate, gather, single_precision, xp
+from jaxrt.core.arrays import choose, concatenate, detached, gather, single_precision, xp
 from jaxrt.core.motion import posed
 from jaxrt.core.tables import Catalog, rows_of
 from jaxrt.core.vector import Vec
@@ -72,7 +72,7 @@ def build_lights(inputs: Inputs) -> LightSampler | None:
     skipped[: len(own.lamps)] = [-1 if layout.primitives[row].kind.has_faces else row for row in own.lamps]
     sampler = LightSampler(
         lights=Catalog(tuple(tables)),
-        tree=build_light_tree([posed(table, None) for table in tables], color.sum()),
+        tree=build_light_tree(*detached(([posed(table, None) for table in tables], color.sum()))),
         color=color,
         light_of_shape=light_of_shape,
         shape_of_light=skipped,

@@ -62,7 +62,8 @@ CHOICES = ("origin", "caustics", "telephoto", "glow")
 class Builder:
     """Builds each part when it is first asked for; or keeps the `earlier` one, if nothing that it read has changed.
 
-    Unless it is to be `fresh`, a BVH over traced shapes is the earlier one, refitted.
+    Unless it is to be `fresh`, a BVH over traced shapes is the earlier one, refitted. Only the derivative rule
+    builds parts that are `differentiable`.
     """
 
     def __init__(
@@ -72,9 +73,10 @@ class Builder:
         earlier: Mapping[str, Any] | None = None,
         changed: Collection[str] = (),
         fresh: bool = False,
+        differentiable: bool = False,
     ) -> None:
-        # Derivatives come from the rule in `api.gradients`, and never through the parts.
-        self.parameters, self.earlier, self.changed, self.fresh = detached(parameters), earlier, changed, fresh
+        self.parameters = parameters if differentiable else detached(parameters)
+        self.earlier, self.changed, self.fresh = earlier, changed, fresh
         self._parts: dict[str, Any] = {"files": files}
         if earlier and parameters.overlay:
             self._parts |= {name: earlier[name] for name in CHOICES}

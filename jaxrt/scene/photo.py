@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxrt.config.document import Document
-from jaxrt.core.arrays import AnyArray, on_device, remembered, with_numpy, xp
+from jaxrt.core.arrays import AnyArray, clamp, on_device, remembered, with_numpy, xp
 from jaxrt.core.record import record, static
 from jaxrt.io.reading import resized
 from jaxrt.parameters import Inputs
@@ -64,7 +64,7 @@ def _texels(colors: AnyArray, leak: float) -> AnyArray:
 
     The inverse of the kernel (leak, 1 - 2 leak, leak) falls off as a power of `ratio`, and each stage doubles its span.
     """
-    colors = xp.maximum(colors, 0)
+    colors = clamp(colors, 0, math.inf)
     for _ in range(2 * (leak > 0)):
         ratio = (math.sqrt(1 - 4 * leak) - 1 + 2 * leak) / (2 * leak)
         for span in (1, 2, 4, 8):

@@ -1,7 +1,6 @@
 """Everything that a path can meet. A part that the scene lacks is None, and is never traced."""
 
 from dataclasses import replace
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -113,14 +112,6 @@ class PhotonSource:
 
 
 @record
-class ColorTangent:
-    """For loops that JAX cannot differentiate: they carry their own tangent, and add it times `offset`."""
-
-    colors: Any  # of `World.colors`
-    offset: Real  # 0, with a tangent of 1
-
-
-@record
 class World:
     objects: Objects | None
     lights: LightSampler | None
@@ -129,7 +120,6 @@ class World:
     max_bounces: Array
     media: Media | None
     medium: Stack | None  # around the camera
-    tangent: ColorTangent | None = None
 
     @staticmethod
     def of(inputs: Inputs) -> "World":
@@ -160,12 +150,3 @@ class World:
         if self.photons.sky and self.sky and self.sky.sampled:
             return jnp.where(light == self.sky_row, self.sky.look(direction)[1], angle)
         return angle
-
-    @property
-    def colors(self) -> Any:
-        """The arrays behind every material's `color`."""
-        return self.objects and self.objects.materials.colors
-
-    def with_colors(self, colors: Any) -> "World":
-        assert self.objects
-        return replace(self, objects=replace(self.objects, materials=self.objects.materials.with_colors(colors)))

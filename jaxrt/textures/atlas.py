@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxrt.core.arrays import AnyArray, on_device, remembered, xp
+from jaxrt.core.arrays import AnyArray, clamp, on_device, remembered, xp
 from jaxrt.core.record import record, static
 from jaxrt.core.tables import Shared, take
 from jaxrt.core.vector import Pair, Real, Vec
@@ -63,7 +63,7 @@ def pack_images(images: Sequence[tuple[AnyArray, float, float]]) -> Images:
     if sizes.sum() > MOST_TEXELS:
         cause = f"the textures have {sizes.sum():,} texels in all, over the limit of {MOST_TEXELS:,}"
         raise InputError(Fault(cause, "objects"))
-    bordered = [xp.pad(xp.clip(*image), [(1, 1), (1, 1), (0, 0)], "wrap").ravel() for image in images]
+    bordered = [xp.pad(clamp(*image), [(1, 1), (1, 1), (0, 0)], "wrap").ravel() for image in images]
     atlas = Atlas(xp.concatenate(bordered), np.cumsum(sizes) - sizes, width, height)
     return Images(on_device(atlas), xp.stack([texels.mean() for texels in bordered]))
 

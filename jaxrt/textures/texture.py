@@ -19,8 +19,6 @@ class SurfacePoint:
 
 
 class Texture(Kind):
-    """Its fields that are a `Vec` are its colours, in which it must be linear: they have derivatives."""
-
     @classmethod
     def build(cls, rows: Rows) -> Self:
         raise NotImplementedError

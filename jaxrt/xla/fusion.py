@@ -12,10 +12,9 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
-from jax.extend.core import JaxprEqn, Literal
 
+from jaxrt.xla.graph import Graph, Node
 from jaxrt.xla.target import for_cpu
 
 R = TypeVar("R")
@@ -29,7 +28,7 @@ CHEAP = {
     *("abs", "add", "floor", "integer_pow", "max", "min", "mul", "neg", "sign", "square", "sub"),
     *("and", "not", "or", "shift_left", "shift_right_arithmetic", "shift_right_logical", "xor"),
     *("eq", "ge", "gt", "is_finite", "le", "lt", "ne", "select_n"),
-    *("bitcast_convert_type", "convert_element_type", "stop_gradient"),
+    *("bitcast_convert_type", "convert_element_type"),
 }
 # ...and these into one loop at most. Any other operation runs alone, on stored operands.
 COSTLY = {"div", "erf_inv", "exp", "log", "rsqrt", "sqrt"}
@@ -62,112 +61,45 @@ def fused(function: Callable[..., R]) -> Callable[..., R]:
 
     def run(*arguments: Any) -> R:
         traced, shape = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        graph = _Graph()
+        graph = Graph(ignored=["stop_gradient"])
         outputs = graph.inline(traced, [graph.source(leaf, varies=True) for leaf in jax.tree.leaves(arguments)])
         nodes = graph.needed_for(outputs)
         fenced = _plan(nodes, outputs)
         for node in nodes:
-            node.evaluate(node in fenced)
+            node.evaluate()
+            node.value = fence(node.value) if node in fenced else node.value
         return jax.tree.unflatten(jax.tree.structure(shape), [node.value for node in outputs])
 
     return run
 
 
-@dataclass(eq=False)
-class _Node:
-    """One operation; or, with no equation, a given value or one result of an operation with several."""
-
-    equation: JaxprEqn | None
-    operands: tuple["_Node", ...]
-    varies: bool
-    value: Any = None
-    result: int = 0
-
-    @property
-    def name(self) -> str:
-        return self.equation.primitive.name if self.equation else ""
-
-    @property
-    def fusible(self) -> bool:
-        return self.varies and (self.name in CHEAP or self.name in COSTLY)
-
-    def evaluate(self, fenced: bool) -> None:
-        if self.equation:
-            operands = [operand.value for operand in self.operands]
-            if self.name == "custom_jvp_call":
-                raise NotImplementedError("a custom derivative inside per-ray code")
-            value = self.equation.primitive.bind(*operands, **self.equation.params)
-            self.value = fence(value) if fenced else value
-        elif self.operands:
-            self.value = self.operands[0].value[self.result]
-
-
-class _Graph:
-    """A jaxpr as XLA will see it: calls inlined, and repeated work merged."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[Any, _Node] = {}  # in an order that can be evaluated
-
-    def source(self, value: Any, varies: bool = False) -> _Node:
-        return _Node(None, (), varies, value)
-
-    def inline(self, closed: Any, arguments: list[_Node]) -> list[_Node]:
-        """`closed` is a jaxpr with its constants, whose class differs between JAX's versions."""
-        jaxpr = closed.jaxpr
-        known = dict(
-            zip([*jaxpr.constvars, *jaxpr.invars], [*map(self.source, closed.consts), *arguments], strict=True)
-        )
-
-        def read(atom: Any) -> _Node:
-            if isinstance(atom, Literal):
-                return self.nodes.setdefault((np.asarray(atom.val).tobytes(), atom.aval), self.source(atom.val))
-            return known[atom]
-
-        for equation in jaxpr.eqns:
-            known.update(zip(equation.outvars, self._apply(equation, [*map(read, equation.invars)]), strict=True))
-        return [*map(read, jaxpr.outvars)]
-
-    def _apply(self, equation: JaxprEqn, operands: list[_Node]) -> list[_Node]:
-        if equation.primitive.name == "jit":
-            return self.inline(equation.params["jaxpr"], operands)
-        node = _Node(equation, tuple(operands), any(operand.varies for operand in operands))
-        node = self.nodes.setdefault((equation.primitive, *equation.params.items(), *operands), node)
-        if not equation.primitive.multiple_results:
-            return [node]
-        results = range(len(equation.outvars))
-        return [self.nodes.setdefault((node, i), _Node(None, (node,), node.varies, result=i)) for i in results]
-
-    def needed_for(self, outputs: list[_Node]) -> list[_Node]:
-        needed = set(outputs)
-        for node in reversed(self.nodes.values()):
-            if node in needed:
-                needed.update(node.operands)
-        return [node for node in self.nodes.values() if node in needed]
+def _fusible(node: Node) -> bool:
+    return node.varies and (node.name in CHEAP or node.name in COSTLY)
 
 
 @dataclass
 class _Loop:
-    work: set[_Node]
-    loads: set[_Node]
+    work: set[Node]
+    loads: set[Node]
 
 
-def _plan(nodes: list[_Node], outputs: list[_Node]) -> set[_Node]:
+def _plan(nodes: list[Node], outputs: list[Node]) -> set[Node]:
     """The values to fence. Start with a loop for each operation, and merge while that saves work."""
-    loops = {node: _Loop({node}, {o for o in node.operands if o.varies}) for node in nodes if node.fusible}
-    readers: dict[_Node, set[_Node]] = {node: set() for node in loops}
+    loops = {node: _Loop({node}, {o for o in node.operands if o.varies}) for node in nodes if _fusible(node)}
+    readers: dict[Node, set[Node]] = {node: set() for node in loops}
     for node, loop in loops.items():
         for operand in loop.loads & loops.keys():
             readers[operand].add(node)
-    pinned = {*outputs, *(operand for node in nodes if not node.fusible for operand in node.operands)}
+    pinned = {*outputs, *(operand for node in nodes if not _fusible(node) for operand in node.operands)}
 
-    def saving(node: _Node) -> float:
+    def saving(node: Node) -> float:
         loop, into = loops[node], [loops[reader] for reader in readers[node]]
         if len(into) > 1 and any(step.name in COSTLY for step in loop.work):
             return -1.0
         added = sum(len(loop.work - to.work) + LOAD_COST * (len(loop.loads - to.loads) - 1) for to in into)
         return LOOP_COST + len(loop.work) + LOAD_COST * len(loop.loads) - added
 
-    def merge(node: _Node) -> None:
+    def merge(node: Node) -> None:
         loop = loops.pop(node)
         for reader in readers[node]:
             loops[reader].work |= loop.work
