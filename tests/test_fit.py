@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import AT_ORIGIN, UNIT_SKY, command, diffuse, emissive, floor, picture, quad, scene, sphere
 from mishaps import run
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy import ndimage
 
 import jaxrt
@@ -52,6 +52,18 @@ def test_error_bars_match_the_scatter():
 def test_files_fit_as_well_as_arrays(tmp_path, name, curve):
     jaxrt.save(flat_target(), tmp_path / name, curve)  # with no curve, two of the three spheres clip
     assert_found(jaxrt.fit(LOST, tmp_path / name, LENS, max_samples=64))
+
+
+@pytest.mark.parametrize(("quality", "orientation"), [(95, 1), (75, 6)])
+def test_a_jpegs_spread_of_colour_does_not_pass_for_blur(tmp_path, quality, orientation):
+    colors = {"near": [0.9, 0.02, 0.02], "middle": [0.02, 0.6, 0.05], "far": [0.05, 0.05, 0.9]}
+    vivid = FLAT.replace({f"objects.{name}.material.radiance": color for name, color in colors.items()})
+    codes, exif = np.rint(255 * to_display(picture(vivid, 1024, seed=7), "none")).astype(np.uint8), Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.rot90(codes) if orientation == 6 else codes).save(tmp_path / "a.jpg", quality=quality, exif=exif)
+    result = jaxrt.fit(vivid, tmp_path / "a.jpg", LENS, max_samples=256)
+    assert_found(result)
+    assert all(abs(result.values[k] - truth) < 2 * result.stderr[k] for k, truth in zip(LENS, (3, 0.2), strict=True))
 
 
 def test_a_mask_hides_what_the_scene_lacks():

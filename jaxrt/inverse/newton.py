@@ -18,12 +18,14 @@ FLATTEST = 1e-4  # curvature, relative to that of a parameter on its own
 class Step:
     start: np.ndarray
     end: np.ndarray
-    halves: np.ndarray  # the two renders at `start`
+    halves: np.ndarray  # the two renders at `start`, compressed as their targets are
     jacobians: np.ndarray  # two independent ones, weighted, for the active coordinates
     inverse: np.ndarray  # of their curvature
     samples: int
     error: np.ndarray  # each coordinate's standard error at `end`
     own_error: np.ndarray  # the part of it that more samples would remove
+    compression: np.ndarray  # what compressing the renders added to them
+    allowance: np.ndarray  # how far that moves each coordinate (rows), by block
     correlation: np.ndarray  # between the coordinates, by the curvature
     flat: list[np.ndarray]  # for each direction that does not change the picture, which coordinates it moves
 
@@ -40,10 +42,12 @@ def newton_step(
     parameters = objective.parameters
     active = np.ones(len(point), bool) if active is None else active
     [halves] = objective.renders([point], samples, seeds)
-    residuals = objective.residuals(halves)
     # Noise in the Jacobian only multiplies the residual, so it needs fewer samples as that shrinks.
     each = max(samples // 8, min(samples, 16))
     jacobians = np.array([objective.jacobian(point, active, each, seed) for seed in seeds])
+    compression = objective.compression_errors(halves)
+    halves = halves + compression
+    residuals = objective.residuals(halves)
     if smoothing:
         residuals = np.array([objective.blocks.blur(half, smoothing) for half in residuals])
         jacobians = np.array([[objective.blocks.blur(column, smoothing) for column in half] for half in jacobians])
@@ -82,6 +86,7 @@ def newton_step(
     correlation = np.eye(len(point))
     correlation[np.ix_(active, active)] = inverse / np.sqrt(np.outer(*[np.diag(inverse)] * 2))
     remaining = residual - np.tensordot(move.astype(np.float32), jacobian, 1)
+    moves = inverse @ _block_products(jacobian, compression.mean(0) * objective.root_weight)
     return Step(
         start=point,
         end=np.clip(point + spread(move), parameters.low, parameters.high),
@@ -95,6 +100,8 @@ def newton_step(
             (jacobian, (residuals[0] - residuals[1]) / 2),
             ((jacobians[0] - jacobians[1]) / 2, remaining),
         ),
+        compression=compression.mean(0),
+        allowance=np.eye(len(point))[:, active] @ moves,
         correlation=correlation,
         flat=[spread(moved) for moved in flat],
     )

@@ -89,6 +89,22 @@ class Objective:
             packed = [self.blocks.pack(images) for images in zip(*views, strict=True)]
             yield from np.reshape(packed, (len(batch), 2, *self.target.shape))
 
+    def compression_errors(self, halves: np.ndarray) -> np.ndarray:
+        """What each render would gain by being compressed as its target was.
+
+        That is not noise: a JPEG drops faint detail and spreads colour, which would pass for the lens's blur.
+        """
+        errors = np.zeros_like(halves)
+        views = zip(self.observations, self.registrations, strict=True)
+        jpegs = [(view.jpeg, found.gain if found else 1.0) for view, found in views]
+        if any(jpeg for jpeg, _ in jpegs):
+            for error, half in zip(errors, halves, strict=True):
+                renders = zip(jpegs, self.blocks.unpack(half), strict=True)
+                error[:] = self.blocks.pack(
+                    [jpeg.compression_error(gain * own) / gain if jpeg else 0 * own for (jpeg, gain), own in renders]
+                )
+        return errors
+
     def jacobian(self, point: np.ndarray, active: np.ndarray, samples: int, seed: np.uint32) -> np.ndarray:
         """The weighted derivative by each active coordinate."""
         chosen = [(p, x) for p, x, used in zip(self.parameters.items, point, active, strict=True) if used]
@@ -106,7 +122,7 @@ class Objective:
         a, b = self.residuals(halves)
         return channel_sum(a * b) / self.valid.sum()
 
-    def reweight(self, halves: np.ndarray) -> None:
+    def reweight(self, halves: np.ndarray, compression: np.ndarray | None = None) -> None:
         """Weight each pixel by the inverse of its residual's variance, for renders with new seeds.
 
         The variance is a sum of a few smooth terms: read noise, shot noise, relative error, Monte Carlo
@@ -144,6 +160,8 @@ class Objective:
             norms = np.linalg.norm(weighted, axis=1) + 1e-300
             sizes = optimize.nnls(weighted.T / norms, (squares / variance).ravel()[some])[0] / norms
             variance = np.einsum("t,t...->...", sizes.astype(np.float32), terms) + floor
+        if compression is not None:  # only roughly foreseen, and largest in the dark channels that weigh the most
+            variance = variance + self.blocks.blur(compression**2, 2)
         self.root_weight = self.valid / np.sqrt(variance)
 
     def _blur_valid(self, packed: np.ndarray, sigma: float) -> np.ndarray:

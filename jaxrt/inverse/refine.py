@@ -79,7 +79,7 @@ def refine(
         if arrived or tired:
             if not enough and not objective.photographs:  # between broad edges, a wrong blur passes for a warp
                 objective.register(step.end, 4 * samples)
-            objective.reweight(step.halves)
+            objective.reweight(step.halves, step.compression)
             if not enough:
                 samples, taken = min(4 * samples, most_samples), 0
         state.descents, state.samples, state.taken = descents, samples, taken

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxrt.config.keys import APERTURES, FOCUS
 from jaxrt.inverse.causes import BOUND
-from jaxrt.inverse.misfit import Misfit
+from jaxrt.inverse.misfit import WORST_CASE, Misfit
 from jaxrt.inverse.objective import Objective
 from jaxrt.inverse.refine import Outcome
 from jaxrt.inverse.summary import summary
@@ -153,7 +153,10 @@ def verdict(
         tie = f"{FOCUS} and {parameters.items[aperture].key} correlate at {-step.correlation[focus, aperture]:+.2f}"
         notes.append(f"{tie}: the detail lies on one side of the focus, so an error in one is made up by the other")
     at_bound = (step.end <= parameters.low) | (step.end >= parameters.high)
-    return np.hypot(errors, doubt), reasons, notes + [f"{key} ended at a bound" for key in named(at_bound)]
+    # Slight changes tip a JPEG's rounding, so each block's allowance counts as noise, and their sum bounds the bias.
+    compression = np.linalg.norm(step.allowance, axis=1), step.allowance.sum(1) / WORST_CASE
+    errors = np.linalg.norm([errors, doubt, *compression], axis=0)
+    return errors, reasons, notes + [f"{key} ended at a bound" for key in named(at_bound)]
 
 
 def _shown(value: Any, digits: int) -> str:

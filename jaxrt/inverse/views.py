@@ -74,6 +74,7 @@ class Observation:
     usable: np.ndarray  # (height, width): where the scene itself can be trusted
     moves: bool  # whether the target's place and brightness are unknown
     display: bool = False  # whether the target has 8 bits, and so may have a camera's tone curve in it
+    jpeg: Coded | None = None  # the target, if it is compressed and has the film's pixels
 
 
 def shrunk(array: np.ndarray, factor: int) -> np.ndarray:
@@ -118,7 +119,8 @@ def observe(scene: Scene, view: View, options: FitOptions, name: str) -> Observa
     sized = scene.replace(film | {"film.scale": None})
     if not (usable := _usable(sized)).any():
         raise InputError(Fault("its depth map has no pixel that can be trusted", name))
-    return Observation(sized, target, usable, moves=bool(photo) if options.align is None else options.align)
+    moves = bool(photo) if options.align is None else options.align
+    return Observation(sized, target, usable, moves, jpeg=picture if picture.compression and not photo else None)
 
 
 def _reduced(target: Picture, source_width: int) -> tuple[Picture, dict[str, Any]]:

@@ -1,12 +1,14 @@
 """A picture's pixels as its file holds them: their radiance, and what their encoding has lost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from jaxrt.io.color_spaces import ColorSpace
-from jaxrt.io.tone import CURVES, to_linear
+from jaxrt.io.jpeg import Compression
+from jaxrt.io.pictures import to_codes
+from jaxrt.io.tone import CURVES, to_display, to_linear
 
 MOST_PIXELS = 2**27
 
@@ -24,6 +26,7 @@ class Coded:
     curve: str = "none"
     white: float = 1.0  # the fraction of the top code at which a pixel counts as clipped
     space: ColorSpace | None = None
+    compression: Compression | None = None
 
     @staticmethod
     def of(array: Any, curve: str = "none", white: float = 1.0, space: ColorSpace | None = None) -> "Coded":
@@ -67,6 +70,14 @@ class Coded:
             white, *dimmed = self.space(1 - np.eye(4, 3, -1, np.float32)[None] / 2)[0]
             known = ~(~known @ (abs(white - dimmed) > 1e-3))
         return known & opaque
+
+    def compression_error(self, linear: np.ndarray) -> np.ndarray:
+        """What compression like this picture's would add to another's radiance; 0 where that would be clipped."""
+        if self.compression is None:
+            return np.zeros_like(linear)
+        plain = replace(self, pixels=to_codes(to_display(linear, self.curve)), space=None)
+        compressed = replace(plain, pixels=self.compression(plain.pixels))
+        return (compressed.linear() - plain.linear()) * (plain.valid() & compressed.valid())
 
     def opacity(self) -> np.ndarray | float:
         return self.pixels[..., -1] / self._top if self.pixels.shape[2] in (2, 4) else 1.0

@@ -5,6 +5,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from jaxrt.io import color_spaces as spaces
 from jaxrt.io.coded import Coded, check_size
 from jaxrt.io.exif import Exif
+from jaxrt.io.jpeg import Compression
 from jaxrt.io.pictures import TONE_RECORD
 from jaxrt.io.tone import CURVES, from_rec709, from_srgb, to_display
 
@@ -62,6 +64,7 @@ def decode_display(data: bytes, managed: bool = True) -> Coded:
 
     with opened(data) as image:
         info, exif = image.info, Exif.of(image)
+        compression = Compression.of(image, exif)
         if image.format == "PNG":  # Pillow would drop the low 8 of 16 bits
             curve, pixels, white = info.get(TONE_RECORD), imagecodecs.png_decode(data), 1.0
         else:
@@ -69,7 +72,8 @@ def decode_display(data: bytes, managed: bool = True) -> Coded:
             pixels, white = _pixels(image, managed), JPEG_WHITE
     if curve and curve not in CURVES:
         raise ValueError(f"it records an unknown tone curve, {curve!r}")
-    return Coded.of(exif.upright(pixels), curve or "none", white, _space(info, exif) if managed else None)
+    coded = Coded.of(exif.upright(pixels), curve or "none", white, _space(info, exif) if managed else None)
+    return replace(coded, compression=compression)
 
 
 def _pixels(image: Any, managed: bool) -> np.ndarray:
