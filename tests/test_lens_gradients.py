@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from helpers import ASSETS, AT_ORIGIN, assert_matches_differences, emissive, floor, picture, scene, sphere
+from helpers import ASSETS, AT_ORIGIN, assert_matches_differences, derivative, emissive, floor, picture, scene, sphere
 from PIL import Image
 
 import jaxrt
@@ -117,3 +117,12 @@ def test_a_pixel_to_focus_on_sees_another_depth_when_the_view_changes(key, value
     slope = floor(emissive({"type": "checker", "scale": 2})) | {"normal": [0, 1, 0.3], "point": [0, 0, -3]}
     camera = AT_ORIGIN | {"aperture": 0.4, "focus_on": [2, 15], "distortion": {"k1": 0}}
     assert_matches_differences(scene([slope], camera, (24, 16), 0, "tent"), f"camera.{key}", value, step, 2**13)
+
+
+def test_a_zoom_is_quieter_than_one_axis_at_a_time():
+    """Each ray sees light of variance 1/4. Drift v along a diagonal gives 16 v² / 4 a sample, one axis at a time."""
+    grain = floor(emissive({"type": "checker", "even": 1, "odd": 0, "scale": 997})) | {"normal": [0, 0, 1]}
+    fine = scene([grain], {"vfov": 40}, (24, 16), 0, "tent")
+    speed = (np.arange(16) - 7.5) * np.radians(1) / np.sin(np.radians(40))
+    slopes = [np.diagonal(derivative(fine, "camera.vfov", 40, 64, seed)[:, 4:20, 0]) for seed in range(16)]
+    assert 64 * np.square(slopes).mean() < 0.85 * 16 * np.square(speed).mean() / 4

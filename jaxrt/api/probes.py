@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxrt.cameras.camera import Camera
-from jaxrt.cameras.derivative import FADE, RIM, SHIFT, WIDEN, ZOOM, Probe
+from jaxrt.cameras.derivative import DRIFT, FADE, RIM, WIDEN, Probe
 from jaxrt.cameras.thin_lens import ThinLens
 from jaxrt.config import keys as names
 from jaxrt.errors import Fault, InputError
@@ -37,11 +37,8 @@ def probes_for(scene: Scene, key: str) -> list[Probe]:
             Fault("has no derivative where an rgbd object, which it does not zoom, has others beside it", key)
         )
 
-    parts: tuple[int, ...] = ()
-    if key == names.FOCUS and thin and not (thin.distortion or thin.tilt) and (photo or not breathes):
-        parts = SHIFT
-    elif zooms or key in (names.FOCUS, *names.BENDS) or (opens and camera.diffraction):
-        parts = ZOOM
+    drifts = zooms or key in (names.FOCUS, *names.BENDS) or (opens and camera.diffraction)
+    parts: tuple[int, ...] = DRIFT if drifts else ()
     if opens or (photo and zooms and thin):
         parts += WIDEN if thin else (RIM,)
     if fades:

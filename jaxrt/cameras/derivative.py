@@ -4,9 +4,8 @@ Hold every ray fixed in the world. Its radiance then does not depend on the lens
 moves. Only three things can change: where the ray lands on the film, whether the aperture admits it,
 and the weight that the camera gives it.
 
-The film. A filter is a mixture of boxes. As rays drift across the film, a box gains the light that
-drifts in over one edge, loses what drifts out over the other, and the light within it thins as the
-rays spread: three probes.
+The film. As rays drift across it, a pixel gains the light on one slope of its filter and loses that on
+the opposite one, and the light within it thins as the rays spread: two probes.
 
 The aperture. As a disc of radius R grows, the picture moves toward the one seen from its rim, at the
 rate (2 / R) (rim - whole disc), and likewise for any shape: two probes.
@@ -22,16 +21,18 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.cameras.camera import Aim, Camera, CameraRay, CameraSample
+from jaxrt.cameras.filter_slope import FilterSlope, with_spread
+from jaxrt.cameras.filters import BoxFilter
+from jaxrt.cameras.thin_lens import ThinLens
 from jaxrt.core.record import jvp, record, select, static
 from jaxrt.core.vector import Pair, Real, inverse_jacobian
 from jaxrt.sampling.sobol import FILM, LENS, SPARE, Sampler
-from jaxrt.sampling.warps import sample_event
 
-LOW_EDGE, HIGH_EDGE, BETWEEN_EDGES, RIM, DISC, WEIGHT = range(6)
-SHIFT = (LOW_EDGE, HIGH_EDGE)  # enough where all rays through one lens point drift alike
-ZOOM = (*SHIFT, BETWEEN_EDGES)
+GAINED, LOST, RIM, DISC, WEIGHT = range(5)
+DRIFT = (GAINED, LOST)
 WIDEN = (RIM, DISC)
 FADE = (WEIGHT,)
+LEAST_CHANCE = 1 / 32  # of either axis, since the drift may turn within a pixel
 
 
 @record
@@ -52,20 +53,11 @@ class Probe:
     def generate_ray(self, aim: Aim, sampler: Sampler) -> CameraRay:
         camera, lens = self.camera, self.camera.lens
         sample, u_film, u_lens, u_spare = camera.sample(aim, sampler), *map(sampler.pair, (FILM, LENS, SPARE))
-        on_film, (offset, axis, side, width, scale) = (
-            self.part < RIM,
-            self._in_a_box(aim, sample, u_film, u_lens, u_spare[0]),
-        )
-        field = camera.field(aim, select(on_film, offset, camera.filter_offset(u_film)), sample)
+        offset, gain = self._on_film(aim, sample, u_film, u_lens, u_spare)
+        field = camera.field(aim, select(self.part < RIM, offset, camera.filter_offset(u_film)), sample)
         point, factor = lens.pupil(field, u_lens)
-
-        step = inverse_jacobian(lambda field: camera.landing(field, sample), field) @ axis
-        drift, spread = jax.jvp(
-            lambda field: jnp.where(axis[0] > 0, *self._flow(field, point, sample)[0]), (field,), (step,)
-        )
-        filmed = factor * scale * jnp.where(self.part == BETWEEN_EDGES, width * spread, -side * drift)
         rim, disc = lens.widening(self.change.lens, self.zoom, field, u_lens, u_spare, sample.color)
-        chosen, weight = select(self.part == RIM, rim, select(self.part == DISC, disc, (point, filmed)))
+        chosen, weight = select(self.part == RIM, rim, select(self.part == DISC, disc, (point, factor * gain)))
         weight *= camera.weight(field, chosen)
         if self.fades:
             rates = self.change, self._flow(field, point, sample)[1], (self.zoom * point[0], self.zoom * point[1])
@@ -73,22 +65,33 @@ class Probe:
             weight = jnp.where(self.part == WEIGHT, factor * fade, weight)
         return camera.through(aim, field, chosen, sample, weight, on_rim=self.part == RIM)
 
-    def _in_a_box(self, aim: Aim, sample: CameraSample, u: Pair, u_lens: Pair, u_between: Array) -> tuple:
-        """A place for the drift along one axis: the faster, the likelier.
+    def _on_film(self, aim: Aim, sample: CameraSample, u: Pair, u_lens: Pair, u_spare: Pair) -> tuple[Pair, Array]:
+        """An offset in the pixel, and the rate at which light is gained there.
 
-        Returns the offset in the pixel, the axis, the side, the box's width, and the factor on the weight.
+        Three places have rates that add up to zero: one on each slope of the filter, and one between. One probe draws
+        from those that gain and the other from those that lose, so their weights are opposite.
         """
-        kernel, zero, one = self.camera.filter, jnp.float32(0), jnp.float32(1)
-        corners = [self.camera.field(aim, (side * one, side * one), sample) for side in (-0.5, 0.5)]
-        drifts = [self._flow(field, self.camera.lens.pupil(corners[0], u_lens)[0], sample)[0] for field in corners]
-        speed_x, speed_y = (abs(a) + abs(b) for a, b in zip(*drifts, strict=True))
-        chance_x = jnp.where(speed_x + speed_y > 0, speed_x / (speed_x + speed_y), 0.5)
-        along_x, u = sample_event(chance_x, u)
-        half_width, chance = kernel.sample_half_width(u[0]), jnp.where(along_x, chance_x, 1 - chance_x)
-        side = jnp.where(self.part == BETWEEN_EDGES, 2 * u_between - 1, jnp.where(self.part == LOW_EDGE, -1.0, 1.0))
-        along, across = side * half_width, kernel.sample(u[1])
-        offset, axis = select(along_x, ((along, across), (one, zero)), ((across, along), (zero, one)))
-        return offset, axis, side, 2 * half_width, kernel.peak / chance
+        camera, zero = self.camera, jnp.float32(0)
+
+        def drift_at(offset: Pair) -> tuple[Pair, Pair]:
+            field = camera.field(aim, offset, sample)
+            point, _ = camera.lens.pupil(field, u_lens)
+            steps = inverse_jacobian(lambda field: camera.landing(field, sample), field)
+            return with_spread(lambda field: self._flow(field, point, sample)[0], field, steps)
+
+        speed_x, speed_y = map(abs, drift_at((zero, zero))[0])
+        chance_x = jnp.clip((speed_x + 1e-30) / (speed_x + speed_y + 2e-30), LEAST_CHANCE, 1 - LEAST_CHANCE)
+        low, high = (FilterSlope.draw(camera.filter, chance_x, side, u) for side in (-1.0, 1.0))
+        gains = [own.gain(drift, x + y) for own in (low, high) for drift, (x, y) in [drift_at(own.offset)]]
+        if isinstance(camera.filter, BoxFilter):
+            between = jax.tree.map(lambda a, b: a + (b - a) * u_spare[0], low.offset, high.offset)
+            thinning = low.gain(drift_at(between)[1], 0.0)
+        else:  # this has a mean of zero if the lens point stays put, and serves only to cancel
+            between, thinning = (zero, zero), -sum(gains) if isinstance(camera.lens, ThinLens) else zero
+        sign = jnp.where(self.part == GAINED, 1.0, -1.0)
+        first, second, third = (jnp.maximum(sign * gain, 0.0) for gain in (*gains, thinning))
+        drawn = u_spare[1] * (total := first + second + third)
+        return select(drawn < first, low.offset, select(drawn < first + second, high.offset, between)), sign * total
 
     def _flow(self, field: Pair, point: Pair, sample: CameraSample) -> tuple[Pair, Pair]:
         """How fast the fixed ray with this field and point moves over the film, and how fast its field changes."""
