@@ -39,7 +39,17 @@ def _jvp(arrays: Any, tangents: Any, **options: Any) -> Any:
 def _transpose(cotangents: Any, *arrays: Any, maps: tuple[Map, Map], given: int, shapes: Any) -> list[Any]:
     inputs = arrays[given:]
     shapes = [own.aval.shape if ad.is_undefined_primal(own) else own.shape for own in inputs]
-    results = linear_map(maps[1], maps[0], arrays[:given], [*map(ad.instantiate_zeros, cotangents)], shapes)
+
+    # It is no primitive, so that tools which read a gradient's jaxpr see its loops.
+    @jax.custom_jvp
+    def backward(fixed: Any, cotangents: Any) -> list[Array]:
+        return _run(*fixed, *cotangents, maps=maps[::-1], given=given, shapes=shapes)
+
+    @backward.defjvp
+    def rule(primals: Any, tangents: Any) -> Any:
+        return backward(*primals), linear_map(maps[1], maps[0], primals[0], tangents[1], shapes)
+
+    results = backward(arrays[:given], [*map(ad.instantiate_zeros, cotangents)])
     return [None] * given + [x if ad.is_undefined_primal(own) else None for x, own in zip(results, inputs, strict=True)]
 
 
