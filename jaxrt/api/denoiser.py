@@ -5,6 +5,7 @@ have its albedo and normal. Opposite neighbours are also judged by their mean, w
 across a slope. As the variance falls so do the weights, which leaves the plain picture.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -94,8 +95,9 @@ def denoise(film: Array) -> Array:
     """The picture, from the film of `GuidedPaths`."""
     levels = jax.tree.map(lambda *column: np.array(column, np.float32), *LEVELS)
     guides = Guides.of(film)
+    guides = replace(guides, color=guides.color - guides.lamps)
     padded, _ = lax.scan(lambda pixels, level: (_filter(pixels, *level), None), _pad(_pixels(guides)), levels)
-    image = _restored(_shift(padded.color, 0, 0), guides.color).stacked()
+    image = (_restored(_shift(padded.color, 0, 0), guides.color) + guides.lamps).stacked()
     return jnp.where(jnp.isfinite(image), image, film[..., :3])  # light so bright that its square overflows
 
 

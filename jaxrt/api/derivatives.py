@@ -80,6 +80,7 @@ def by_shading(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any
     """For values that change how much light a path carries, and move nothing that it meets."""
     _refuse_refraction(scene, [key for key in tangents if parameter_of(key) == "ior"])
     parameters, world, slots = scene.inputs.parameters, scene.world, scene.description.slots | scene.description.arrays
+    camera = scene.bokeh_camera
     of_sky = [key for key in tangents if key.startswith("environment.")]
     of_materials = {parameter_of(key) for key in tangents if key.startswith(("objects.", "materials."))}
 
@@ -92,7 +93,7 @@ def by_shading(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any
             own = replace(own, lights=part("lights"))
         if of_materials and world.objects:
             own = replace(own, objects=replace(world.objects, materials=part("materials").differentiated(of_materials)))
-        return job_for(scene, samples, seed, PathIntegrator(own, scene.camera, _ALL))
+        return job_for(scene, samples, seed, PathIntegrator(own, camera, _ALL))
 
     values = {key: jnp.asarray(parameters[slots[key]], jnp.float32) for key in tangents}
     return tangent_picture(job_of, values, {key: jnp.asarray(own, jnp.float32) for key, own in tangents.items()})

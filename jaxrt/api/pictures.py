@@ -19,12 +19,12 @@ _ALL, _NONE = np.float32(1), np.float32(0)
 
 def job_for(scene: Scene, samples: Any, seed: Any, integrator: Integrator | None = None) -> RenderJob:
     """By default, for its plain picture."""
-    integrator = integrator or PathIntegrator(scene.world, scene.camera, _ALL)
+    integrator = integrator or PathIntegrator(scene.world, scene.bokeh_camera, _ALL)
     return RenderJob(integrator, seed, samples, scene.film.size, scene.spec.render.lanes)
 
 
 def guided_job(scene: Scene, samples: Any, seed: Any) -> RenderJob:
-    return job_for(scene, samples, seed, GuidedPaths(scene.world, scene.camera, _ALL))
+    return job_for(scene, samples, seed, GuidedPaths(scene.world, scene.bokeh_camera, _ALL))
 
 
 def film_job(scene: Scene, samples: Any, seed: Any) -> RenderJob:

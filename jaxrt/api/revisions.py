@@ -59,6 +59,7 @@ REVISIONS = (
         lambda scene: (meshes := scene.parts["meshes"]) and meshes.twins,
     ),
     Revision("variance comes from two renders", lambda _: True, ("variance",)),
+    Revision("small defocused lamps get rays of their own", lambda scene: scene.bokeh_camera.billboards),
 )
 
 

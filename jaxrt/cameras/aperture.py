@@ -19,6 +19,10 @@ class Opening(Protocol):
         """A point, in proportion to the light that passes there."""
         ...
 
+    def density(self, point: Pair) -> Array:
+        """Of `sample`."""
+        ...
+
     def rim(self, u: Pair) -> tuple[Pair, Pair]:
         """A point of the edge, and a vector n. If the edge moves by v, the share of light gained is E[n · v]."""
         ...
@@ -29,6 +33,9 @@ class Disc:
     def sample(self, u: Pair) -> Pair:
         radius, (x, y) = polar_disc(u)
         return radius * x, radius * y
+
+    def density(self, point: Pair) -> Array:
+        return jnp.where(self.gauge(point) <= 1, 1 / math.pi, 0.0)
 
     def rim(self, u: Pair) -> tuple[Pair, Pair]:
         _, (x, y) = polar_disc(u)
@@ -50,6 +57,9 @@ class Blades:
         (x, y), radius = self._edge(u[0]), jnp.sqrt(u[1])
         return radius * x, radius * y
 
+    def density(self, point: Pair) -> Array:
+        return jnp.where(self.gauge(point) <= 1, 1 / (self.count * sum(self._areas)), 0.0)
+
     def rim(self, u: Pair) -> tuple[Pair, Pair]:
         point, one, zero = self._edge(u[0]), jnp.float32(1), jnp.float32(0)
         x, y = (2 * jax.jvp(self.gauge, (point,), (axis,))[1] for axis in ((one, zero), (zero, one)))
@@ -59,6 +69,12 @@ class Blades:
         blade = turns(-point[0], point[1]) * self.count
         cosine, _ = circle((blade - jnp.floor(blade) - 0.5) * (1 / self.count))
         return jnp.sqrt((point[0] ** 2 + point[1] ** 2) / self._squared_radius(cosine))
+
+    @property
+    def _areas(self) -> tuple[Real, Real]:
+        """What the circle and the polygon each add to a blade's sector."""
+        half_angle, roundness = math.pi / self.count, 0.0 if self.roundness is None else self.roundness
+        return roundness * half_angle, (1 - roundness) * math.sin(2 * half_angle) / 2
 
     def _squared_radius(self, cosine: Array) -> Array:
         """`cosine` is that of the angle from the middle of a blade."""
@@ -72,7 +88,7 @@ class Blades:
         if self.roundness is None:
             return rotated((math.cos(half_angle), (2 * along - 1) * math.sin(half_angle)), (x, y))
         # The area is a sum of the polygon's and the circle's, so the angle is drawn as for one or the other.
-        curved, straight = self.roundness * half_angle, (1 - self.roundness) * math.sin(2 * half_angle) / 2
+        curved, straight = self._areas
         on_arc, (along, _) = sample_event(curved / (curved + straight), (along, along))
         tangent = (2 * along - 1) * math.tan(half_angle)
         cosine = rsqrt(1 + tangent * tangent)
@@ -93,7 +109,22 @@ class Iris:
         x, y = rotated(point, self.turn) if self.turn else point
         return x if self.squeeze is None else x * self.squeeze, y
 
+    def unplace(self, point: Pair) -> Pair:
+        point = point if self.squeeze is None else (point[0] / self.squeeze, point[1])
+        return rotated(point, (self.turn[0], -self.turn[1])) if self.turn else point
+
     def gauge(self, point: Pair) -> Array:
         assert isinstance(self.opening, Disc | Blades)
-        point = point if self.squeeze is None else (point[0] / self.squeeze, point[1])
-        return self.opening.gauge(rotated(point, (self.turn[0], -self.turn[1])) if self.turn else point)
+        return self.opening.gauge(self.unplace(point))
+
+    def density(self, point: Pair) -> Array:
+        return self.opening.density(self.unplace(point)) * (1 / self.width)
+
+    @property
+    def width(self) -> Real:
+        return 1.0 if self.squeeze is None else self.squeeze
+
+    @property
+    def reach(self) -> float:
+        """The radius of a circle around the opening. A picture's corners lie beyond the unit one."""
+        return 1.0 if isinstance(self.opening, Disc | Blades) else math.sqrt(2)

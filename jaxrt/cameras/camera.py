@@ -1,12 +1,15 @@
 """The camera: from a pixel and its random numbers to a ray, with its weight, colour and time."""
 
+from dataclasses import replace
 from typing import Any, Protocol
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.cameras.billboards import Billboards, Listing, Viewpoint
 from jaxrt.cameras.diffraction import Diffraction
 from jaxrt.cameras.filters import Filter
+from jaxrt.cameras.lamp_rays import LampRays, Sightline
 from jaxrt.cameras.lens import Lens
 from jaxrt.core import spectrum
 from jaxrt.core.motion import Motion
@@ -28,6 +31,7 @@ class Aim:
 
     pixel: Pair
     lens: Any
+    listing: Listing | None = None  # of the billboards that get lamp rays
 
 
 @record
@@ -49,6 +53,7 @@ class CameraRay:
     weight: Real
     time: Array | None
     tint: Vec | None  # the colour of its wavelength
+    sightline: Sightline | None = None  # if there are lamp rays
 
 
 class RayGenerator(Protocol):
@@ -57,7 +62,12 @@ class RayGenerator(Protocol):
     @property
     def blocks(self) -> bool: ...
 
+    @property
+    def billboards(self) -> Billboards | None: ...
+
     def aim(self, pixel: Pair) -> Aim: ...
+
+    def ray_of(self, aim: Aim, sampler: Sampler, number: Array) -> tuple[Aim, Sampler]: ...
 
     def generate_ray(self, aim: Aim, sampler: Sampler) -> CameraRay: ...
 
@@ -74,19 +84,42 @@ class Camera:
     diffraction: Diffraction | None
     filter: Filter = static()
     spectral: bool = static()
+    billboards: Billboards | None = None
 
     @property
     def blocks(self) -> bool:
         return self.lens.blocks
 
     def aim(self, pixel: Pair) -> Aim:
-        return Aim(pixel, self.lens.aim(self._from_axis(pixel, None)))
+        listing = self.billboards and self.billboards.listing(pixel)
+        return Aim(pixel, self.lens.aim(self._from_axis(pixel, None)), listing)
+
+    def ray_of(self, aim: Aim, sampler: Sampler, number: Array) -> tuple[Aim, Sampler]:
+        """Where there is a `listing`, a sample has several rays. Number 0 is the ordinary one."""
+        assert self.billboards and aim.listing
+        listing, sampler = self.billboards.ray_of(aim.listing, sampler, number)
+        return replace(aim, listing=listing), sampler
 
     def generate_ray(self, aim: Aim, sampler: Sampler) -> CameraRay:
         sample = self.sample(aim, sampler)
         field = self.field(aim, self.filter_offset(sampler.pair(FILM)), sample)
-        point, factor = self.lens.pupil(field, sampler.pair(LENS))
+        point, factor = self.pupil(aim, field, sample, sampler.pair(LENS))
         return self.through(aim, field, point, sample, factor * self.weight(field, point))
+
+    def pupil(self, aim: Aim, field: Pair, sample: CameraSample, u: Pair) -> tuple[Pair, Real]:
+        """As the lens draws it; but a lamp ray's point leads to its billboard."""
+        ordinary, lamp_rays = self.lens.pupil(field, u), self.lamp_rays(aim, field, sample)
+        return lamp_rays.pupil(u, ordinary) if lamp_rays else ordinary
+
+    def lamp_rays(self, aim: Aim, field: Pair, sample: CameraSample) -> LampRays | None:
+        view, boards = self.viewpoint(sample.time), self.billboards
+        return boards and aim.listing and LampRays(boards, aim.listing, self.lens, view, field, sample.color)
+
+    def viewpoint(self, time: Array | None) -> Viewpoint:
+        if not (self.motion and time is not None):
+            return Viewpoint(self.position, self.axes, time)
+        pose, axes = self.motion.at(time), self.axes
+        return Viewpoint(pose.place(self.position), Frame(*map(pose.turn, (axes.x, axes.y, axes.z))), time)
 
     def pinhole(self, aim: Aim) -> tuple[CameraRay, Pair]:
         """The ray through the pixel's centre and the lens's, as its row opens; and its field."""
@@ -97,11 +130,8 @@ class Camera:
 
     def depth(self, start: CameraRay, distance: Real) -> Array:
         """Along the axis, of the point that far along the ray."""
-        position, forward = self.position, self.axes.z
-        if self.motion and start.time is not None:
-            pose = self.motion.at(start.time)
-            position, forward = pose.place(position), pose.turn(forward)
-        return (start.ray.origin - position).dot(forward) + distance * start.ray.direction.dot(forward)
+        view = self.viewpoint(start.time)
+        return (start.ray.origin - view.position).dot(view.axes.z) + distance * start.ray.direction.dot(view.axes.z)
 
     def sample(self, aim: Aim, sampler: Sampler) -> CameraSample:
         u_wavelength, u_time = sampler.pair(WAVELENGTH_AND_TIME)
@@ -138,7 +168,11 @@ class Camera:
             pose = self.motion.at(sample.time)
             ray = Ray(pose.place(ray.origin), pose.turn(ray.direction))
         tint = None if sample.wavelength is None else spectrum.response(sample.wavelength)
-        return CameraRay(ray, weight if passes is True else jnp.where(passes, weight, 0.0), sample.time, tint)
+        weight, lamp_rays = (
+            weight if passes is True else jnp.where(passes, weight, 0.0),
+            self.lamp_rays(aim, field, sample),
+        )
+        return CameraRay(ray, weight, sample.time, tint, lamp_rays and Sightline(lamp_rays, point, local))
 
     def _time(self, aim: Aim, u: Array) -> Array | None:
         return self.shutter and self.shutter.middle - aim.pixel[1] * self.shutter.delay + u * self.shutter.time

@@ -7,7 +7,7 @@ the stop ever move, so to the derivatives the glass is just the first thing that
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -48,9 +48,15 @@ class Pupil:
     across: Array
     chief: Array  # where the ray through the stop's centre crosses
 
+    def at(self, place: Pair, outward: Pair) -> Pair:
+        """From a place in the unit disc, for a field in this direction from the axis."""
+        return rotated((self.center + self.along * place[0], self.across * place[1]), outward)
+
 
 @record
 class CompoundLens:
+    newton_steps: ClassVar[int] = 4
+
     pitch: Array
     vergence: Array
     radius: Array
@@ -82,8 +88,18 @@ class CompoundLens:
 
     def pupil(self, field: Pair, u: Pair) -> tuple[Pair, Real]:
         (pupil, outward), (radius, (x, y)) = self._pupil(field), polar_disc(u)
-        point = pupil.center + pupil.along * radius * x, pupil.across * radius * y
-        return rotated(point, outward), math.pi * pupil.along * pupil.across
+        return pupil.at((radius * x, radius * y), outward), self.pupil_area(field)
+
+    def density(self, field: Pair, point: Pair) -> Real:
+        return 1.0
+
+    def pupil_area(self, field: Pair) -> Array:
+        pupil, _ = self._pupil(field)
+        return math.pi * pupil.along * pupil.across
+
+    def around(self, field: Pair, way: Pair) -> Pair:
+        pupil, outward = self._pupil(field)
+        return pupil.at(rotated(way, (outward[0], -outward[1])), outward)
 
     def center(self, field: Pair) -> Pair:
         pupil, outward = self._pupil(field)
@@ -95,6 +111,10 @@ class CompoundLens:
     def weight(self, field: Pair, point: Pair) -> Real:
         x, y = self.slope(field, point, None)
         return self.brightness / (self.back * (1 + x * x + y * y)) ** 2
+
+    def leaving(self, point: Pair, slope: Pair, color: Array | None) -> tuple[Vec, Pair]:
+        ray = self.trace(point, slope, color, length(self.surfaces)).ray
+        return ray.origin, (ray.direction.x / ray.direction.z, ray.direction.y / ray.direction.z)  # type: ignore
 
     def emerge(self, aim: None, point: Pair, slope: Pair, color: Array | None, on_rim: Any) -> tuple[Ray, Any]:
         passage = self.trace(point, slope, color, length(self.surfaces))

@@ -20,6 +20,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.cameras.billboards import Billboards
 from jaxrt.cameras.camera import Aim, Camera, CameraRay, CameraSample
 from jaxrt.cameras.filter_slope import FilterSlope, with_spread
 from jaxrt.cameras.filters import BoxFilter
@@ -47,8 +48,15 @@ class Probe:
     def blocks(self) -> bool:
         return self.camera.blocks
 
+    @property
+    def billboards(self) -> Billboards | None:
+        return self.camera.billboards
+
     def aim(self, pixel: Pair) -> Aim:
         return self.camera.aim(pixel)
+
+    def ray_of(self, aim: Aim, sampler: Sampler, number: Array) -> tuple[Aim, Sampler]:
+        return self.camera.ray_of(aim, sampler, number)
 
     def generate_ray(self, aim: Aim, sampler: Sampler) -> CameraRay:
         camera, lens = self.camera, self.camera.lens

@@ -12,6 +12,7 @@ from jaxrt.sampling.warps import tent
 
 class Filter(Protocol):
     peak: float  # the density at the centre
+    reach: float  # the largest offset, or one that hardly any sample passes
 
     def sample(self, u: Array) -> Array:
         """An offset from the pixel's centre, in pixels."""
@@ -24,7 +25,7 @@ class Filter(Protocol):
 
 @dataclass(frozen=True)
 class BoxFilter:
-    peak = 1.0
+    peak, reach = 1.0, 0.5
 
     def sample(self, u: Array) -> Array:
         return u - 0.5
@@ -35,7 +36,7 @@ class BoxFilter:
 
 @dataclass(frozen=True)
 class TentFilter:
-    peak = 1.0
+    peak, reach = 1.0, 1.0
 
     def sample(self, u: Array) -> Array:
         return tent(u)
@@ -47,7 +48,7 @@ class TentFilter:
 @dataclass(frozen=True)
 class GaussianFilter:
     sigma = 0.5
-    peak = 1 / (sigma * math.sqrt(2 * math.pi))
+    peak, reach = 1 / (sigma * math.sqrt(2 * math.pi)), 4.5 * sigma
 
     def sample(self, u: Array) -> Array:
         return self.sigma * math.sqrt(2) * lax.erf_inv(2 * u - 1)

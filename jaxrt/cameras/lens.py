@@ -6,15 +6,17 @@ A ray inside the camera is a `point` on the lens's plane, and a `slope`: dx/dz a
 metres on the sensor for a compound one. `color` is `spectrum.index_change` of the ray's wavelength, if it has one.
 """
 
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from jax import Array
 
 from jaxrt.cameras.aperture import Iris
-from jaxrt.core.vector import Pair, Ray, Real
+from jaxrt.core.vector import Pair, Ray, Real, Vec
 
 
 class Lens(Protocol):
+    newton_steps: ClassVar[int]  # to find the point that leads to a given place; 1 if that is a linear problem
+
     @property
     def iris(self) -> Iris: ...
 
@@ -54,6 +56,18 @@ class Lens(Protocol):
         """A point, and the factor on `weight` for the way it was drawn."""
         ...
 
+    def density(self, field: Pair, point: Pair) -> Real:
+        """Of `pupil`'s points, times their factor."""
+        ...
+
+    def pupil_area(self, field: Pair) -> Array:
+        """Roughly."""
+        ...
+
+    def around(self, field: Pair, way: Pair) -> Pair:
+        """Takes the unit circle to an ellipse around all of `pupil`'s points."""
+        ...
+
     def center(self, field: Pair) -> Pair:
         """The point that a pinhole would have."""
         ...
@@ -61,6 +75,10 @@ class Lens(Protocol):
     def slope(self, field: Pair, point: Pair, color: Array | None) -> Pair: ...
 
     def weight(self, field: Pair, point: Pair) -> Real: ...
+
+    def leaving(self, point: Pair, slope: Pair, color: Array | None) -> tuple[Vec, Pair]:
+        """A place and the slope of the ray in front of the lens, even if a rim would stop it."""
+        ...
 
     def emerge(self, aim: Any, point: Pair, slope: Pair, color: Array | None, on_rim: Any) -> tuple[Ray, Any]:
         """The ray in front of the lens, and whether it gets there. One `on_rim` is known to clear the stop."""

@@ -1,6 +1,8 @@
 """An aperture that is a picture of how much light each part passes. Its longer side spans the diameter."""
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxrt.core.arrays import AnyArray, gather, on_device, remembered, repeated, xp
 from jaxrt.core.record import record, select
@@ -17,12 +19,19 @@ class Mask:
     """An `Opening`."""
 
     distribution: PiecewiseConstant2D
+    densities: Array  # of each pixel, row by row
     edges: tuple[Pair, Pair]  # an inverse-CDF table over the steps between pixels: each one's middle and `rim` vector
 
     def sample(self, u: Pair) -> Pair:
         (column, line), (dx, dy) = self.distribution.sample(u)
         (width, height), pixel = self.distribution.size, 2 / max(self.distribution.size)
         return (column + dx - width / 2) * pixel, (height / 2 - line - dy) * pixel
+
+    def density(self, point: Pair) -> Array:
+        (width, height), per_unit = self.distribution.size, max(self.distribution.size) / 2
+        x, y = jnp.floor(width / 2 + point[0] * per_unit), jnp.floor(height / 2 - point[1] * per_unit)
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return jnp.where(inside, row(self.densities, (y * width + x).astype(jnp.int32)), 0.0)
 
     def rim(self, u: Pair) -> tuple[Pair, Pair]:
         (x, y), normal = row(self.edges, sample_index(self.edges[0][0].size, u[0])[0])
@@ -53,4 +62,4 @@ def build_mask(transmission: AnyArray) -> Mask:
     lengths = run_lengths(abs(across + up), total := ENTRIES // 4 + len(x), every=True)
     share = total / xp.maximum(lengths, 1)
     table = gather(((x, y), (across * share, up * share)), repeated(np.arange(len(x)), lengths, total))
-    return Mask(distribution, on_device(table))
+    return Mask(distribution, *on_device((held.ravel() / (ENTRIES * pixel**2), table)))

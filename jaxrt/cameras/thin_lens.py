@@ -3,7 +3,8 @@
 Its `field` is the slope of the ray through its centre. An effect that is None is never traced.
 """
 
-from typing import Any
+import math
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -18,6 +19,8 @@ BARREL_EDGE = 0.04  # in radii. The barrel's shadow fades over this, which gives
 
 @record
 class ThinLens:
+    newton_steps: ClassVar[int] = 1
+
     pitch: Array
     vergence: Array
     radius: Array
@@ -51,6 +54,17 @@ class ThinLens:
     def pupil(self, field: Pair, u: Pair) -> tuple[Pair, Real]:
         return self._on_lens(self.iris.opening.sample(u)), 1.0
 
+    def density(self, field: Pair, point: Pair) -> Real:
+        inverse = 1 / self.radius
+        return self.iris.density((point[0] * inverse, point[1] * inverse)) * inverse * inverse
+
+    def pupil_area(self, field: Pair) -> Array:
+        return math.pi * self.radius**2 * self.iris.width
+
+    def around(self, field: Pair, way: Pair) -> Pair:
+        radius = self.radius * self.iris.reach
+        return radius * self.iris.width * way[0], radius * way[1]
+
     def center(self, field: Pair) -> Pair:
         return jnp.float32(0), jnp.float32(0)
 
@@ -72,6 +86,9 @@ class ThinLens:
             x, y = (p * (1 / _nonzero(self.radius)) + f * self.barrel for p, f in zip(point, field, strict=True))
             weight *= jnp.clip(((1 + BARREL_EDGE) ** 2 - x * x - y * y) * (1 / ((1 + BARREL_EDGE) ** 2 - 1)), 0.0, 1.0)
         return weight
+
+    def leaving(self, point: Pair, slope: Pair, color: Array | None) -> tuple[Vec, Pair]:
+        return Vec(*point, 0.0), slope
 
     def emerge(self, aim: Any, point: Pair, slope: Pair, color: Array | None, on_rim: Any) -> tuple[Ray, Any]:
         return Ray(Vec(*point, 0.0), Vec(*slope, 1.0).normalized()), aim[1] if aim else True

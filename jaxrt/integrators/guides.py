@@ -30,13 +30,14 @@ class Guides:
     normal_squared: Real
     sign: Real  # 1 in one half of the samples, and -1 in the other
     first: Real  # 1 for a pixel's first sample, so its mean is 1 / samples
+    lamps: Vec  # the part of `color` that lamp rays bring. It is smooth already, and in none of the other channels
 
     @staticmethod
     def of(film: Any) -> "Guides":
         return _STRUCTURE.unflatten([film[..., channel] for channel in range(_STRUCTURE.num_leaves)])
 
 
-_STRUCTURE = jax.tree.structure(Guides(ZERO, ZERO, ZERO, ZERO, 0.0, ZERO, 0.0, 0.0, 0.0))
+_STRUCTURE = jax.tree.structure(Guides(ZERO, ZERO, ZERO, ZERO, 0.0, ZERO, 0.0, 0.0, 0.0, ZERO))
 
 
 @record
@@ -78,5 +79,9 @@ class GuidedPaths(PathIntegrator):
             normal_squared=normal.dot(normal),
             sign=sign * ends,
             first=jnp.where(sampler.index == 0, ends, 0.0),
+            lamps=ZERO,
         )
+        if world.sightline:
+            alone = replace(jax.tree.map(lambda _: 0.0, values), color=light, lamps=light)
+            values = select(world.sightline.is_lamp_ray, alone, values)
         return (replace(scattered, steps=None), total, looking & sees_on), goes_on, tuple(jax.tree.leaves(values))

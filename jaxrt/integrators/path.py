@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrt.cameras.billboards import SKY
 from jaxrt.cameras.camera import Aim, RayGenerator
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ZERO, Ray, Real, Vec
@@ -40,7 +41,8 @@ class PathIntegrator(Integrator):
         return photon_pass(self.world, seed, number, lanes)[0]
 
     def blank(self) -> Any:
-        return replace(Path.start(self.world, Ray(ZERO, ZERO), 0.0, self.world.medium), steps=None)
+        path = Path.start(self.world, Ray(ZERO, ZERO), 0.0, self.world.medium)
+        return replace(path, steps=None, seen=self.camera.billboards and 1)
 
     def step(self, prepared: Any, aim: Aim, sampler: Sampler, number: Array, state: Any) -> tuple[Any, Array, tuple]:
         world, path = self.resume(aim, sampler, number, state)
@@ -50,14 +52,16 @@ class PathIntegrator(Integrator):
     def resume(self, aim: Aim, sampler: Sampler, steps: Array, stored: Path) -> tuple[World, Path]:
         """The world at the sample's time, and its path so far."""
         start = self.camera.generate_ray(aim, sampler)
-        world = self.world.at(start.time)
-        fresh = replace(Path.start(world, start.ray, start.weight, world.medium, start.tint), steps=None)
+        world = replace(self.world.at(start.time), sightline=start.sightline)
+        fresh = Path.start(world, start.ray, start.weight, world.medium, start.tint)
+        fresh = replace(fresh, steps=None, seen=start.sightline and 1)
         return world, replace(select(steps == 0, fresh, stored), steps=steps)
 
     def bounce(self, world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) -> tuple[Path, Array, Vec]:
         """Follow the ray to its hit. Returns the scattered path, whether it goes on, and the light gathered."""
         if world.objects is None:
-            return path, jnp.bool_(False), _skylight(world, path, None) * path.throughput * path.sensor_weight
+            radiance = _own_light(world, path, _skylight(world, path, None), jnp.int32(SKY), True)
+            return path, jnp.bool_(False), radiance * path.throughput * path.sensor_weight
         return self.shade(world, photons, *arrive(world, path, sampler), sampler)
 
     def shade(
@@ -66,8 +70,10 @@ class PathIntegrator(Integrator):
         """The rest of a `bounce`, once the path has arrived."""
         assert world.objects
         ended = jnp.bool_(False)
-        glow = jnp.where(vertex.material.emits(vertex.hit.front), _emission_weight(world, path, vertex), 0.0)
-        radiance = select(vertex.hit.found, vertex.material.radiance * glow, _skylight(world, path, vertex))
+        found, emits = vertex.hit.found, vertex.material.emits(vertex.hit.front)
+        glow = jnp.where(emits, _emission_weight(world, path, vertex), 0.0)
+        radiance = select(found, vertex.material.radiance * glow, _skylight(world, path, vertex))
+        radiance = _own_light(world, path, radiance, jnp.where(found, vertex.hit.shape, SKY), emits | ~found)
         if not world.objects.materials.kinds:
             return path, ended, radiance * path.throughput * path.sensor_weight
 
@@ -79,15 +85,21 @@ class PathIntegrator(Integrator):
         # Only after roulette, so that a steered path lives to reach its aim.
         scattered = replace(scattered, throughput=scattered.throughput * steering)
         direct = connected = ZERO
+        is_lit = scatters
+        if sightline := world.sightline:  # a lamp ray only looks for its lamp, by specular bounces
+            is_lit, specular = scatters & ~sightline.is_lamp_ray, scattered.pdf == jnp.inf
+            survives &= is_lit | specular & (scattered.sensor_weight != 0)
+            scattered = replace(scattered, seen=jnp.where(specular, scattered.seen, 0))
         if world.lights:
             choice = held(world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT)))
-            direct, unblocked = _direct_light(world, path, vertex, scatters, choice)
+            direct, unblocked = _direct_light(world, path, vertex, is_lit, choice)
             radiance, scattered = radiance + direct, replace(scattered, light_total=choice.total)
             if world.photons and world.photons.connecting:
                 connected = connected_light(world, path, vertex, sampler, choice, unblocked)
         if photons:
             gathered = gather(world, photons, path, vertex, sampler, direct + connected)
-            radiance = radiance * self.path_weight + connected + gathered
+            carried = select(sightline.is_lamp_ray, ZERO, connected + gathered) if sightline else connected + gathered
+            radiance = radiance * self.path_weight + carried
             scattered = photon_map.marked(path, vertex, scattered)
         if self.camera.blocks:
             survives &= scattered.sensor_weight != 0
@@ -102,6 +114,13 @@ def _light_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:
 def _bsdf_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:
     other = _light_mis_weight(bsdf_pdf, light_inverse_pdf)
     return jnp.where(other > 0, 1 - other, 1.0)  # also where 0 × ∞ has made it NaN
+
+
+def _own_light(world: World, path: Path, radiance: Vec, source: Array, shines: Array | bool) -> Vec:
+    """Black where it is for another of the sample's rays to count."""
+    if world.sightline is None:
+        return radiance
+    return select(world.sightline.counts(source, shines & (path.seen == 1)), radiance, ZERO)
 
 
 def _skylight(world: World, path: Path, vertex: Vertex | None) -> Vec:

@@ -130,8 +130,10 @@ def adjoint_tiles(job: RenderJob, stride: Any, tiles: Any, first: Any, end: Any,
 
 def _sweep(replay: Replay, prepared: Any, tile: Tile, lanes: int) -> list[Array]:
     def step(zero: Array, number: Array) -> Any:
-        state = jax.tree.map(jnp.asarray, replay.blank())
-        return replay.step(prepared, replay.camera.aim((zero, zero)), Sampler(jnp.uint32(0), number), number, state)[2]
+        aim, sampler = replay.camera.aim((zero, zero)), Sampler(jnp.uint32(0), number)
+        if aim.listing:
+            aim, sampler = replay.camera.ray_of(aim, sampler, number)
+        return replay.step(prepared, aim, sampler, number, jax.tree.map(jnp.asarray, replay.blank()))[2]
 
     blank = jax.tree.map(lambda own: jnp.zeros((), own.dtype), jax.eval_shape(step, jnp.float32(0), jnp.int32(0)))
     return wavefront(

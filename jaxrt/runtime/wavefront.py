@@ -62,6 +62,7 @@ class _Lane:
     state: Any
     step: Array
     sample: Array
+    ray: Array | None  # among the sample's, if it has lamp rays
     values: Any  # for each channel, since the last visit to the film
 
 
@@ -145,14 +146,20 @@ def wavefront(integrator: Integrator, prepared: Any, tile: Tile, lanes: int, tal
     @fused
     def advance(run: _Run, lane: _Lane) -> _Lane:
         busy = lane.sample < run.end
+        aim, sampler, ray = run.aim, Sampler(run.key, lane.sample), lane.ray
+        if ray is not None:
+            aim, sampler = integrator.camera.ray_of(aim, sampler, jnp.where(busy, ray, 0))
         with only_where(busy):
-            state, goes_on, values = integrator.step(
-                prepared, run.aim, Sampler(run.key, lane.sample), lane.step, lane.state
-            )
+            state, goes_on, values = integrator.step(prepared, aim, sampler, lane.step, lane.state)
+        ends = busy & ~goes_on
+        if ray is not None and aim.listing:
+            ray = jnp.where(ends, ray + 1, ray)
+            ray = jnp.where(ends := ray == aim.listing.rays, 0, ray)
         return _Lane(
             state,
             jnp.where(busy & goes_on, lane.step + 1, 0),
-            jnp.where(busy & ~goes_on, lane.sample + 1, lane.sample),
+            jnp.where(ends, lane.sample + 1, lane.sample),
+            ray,
             select(busy, jax.tree.map(jnp.add, lane.values, values), lane.values),
         )
 
@@ -175,7 +182,8 @@ def wavefront(integrator: Integrator, prepared: Any, tile: Tile, lanes: int, tal
 
     none, zero = jnp.int32(0), jnp.float32(0)
     aim = jax.tree.map(jnp.zeros_like, jax.eval_shape(integrator.camera.aim, (zero, zero)))
-    run, lane = filled((_Run(none, aim, jnp.uint32(0), none), _Lane(integrator.blank(), none, none, black)), lanes)
+    lane = _Lane(integrator.blank(), none, none, aim.listing and none, black)
+    run, lane = filled((_Run(none, aim, jnp.uint32(0), none), lane), lanes)
     return tally.result(lax.while_loop(unfinished, turn, (run, lane, none, tally.empty()))[-1])
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from jaxrt.core.arrays import detached
 from jaxrt.parameters import Inputs, Parameters, Reads
 from jaxrt.scene import (
+    bokeh,
     camera,
     caustics,
     focus,
@@ -51,12 +52,16 @@ PARTS: dict[str, Callable[[Inputs], Any]] = {
     "focus": focus.find_focus,
     "camera": camera.build_camera,
     "telephoto": origin.find_telephoto,
+    "islands": bokeh.find_islands,
+    "suns": bokeh.find_suns,
+    "lamps": bokeh.build_lamps,
+    "bokeh": bokeh.foresee_bokeh,
     "glow": glow.plan_glow,
     "beams": caustics.build_beams,
     "photons": caustics.build_photon_source,
 }
 # Any choice of these gives a right picture, so unchecked values, which may be traced, leave them as they are.
-CHOICES = ("origin", "caustics", "telephoto", "glow")
+CHOICES = ("origin", "caustics", "telephoto", "islands", "suns", "bokeh", "glow")
 
 
 class Builder:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.bsdfs.media import Media, Stack
+from jaxrt.cameras.lamp_rays import Sightline
 from jaxrt.core.arrays import AnyArray, single_precision
 from jaxrt.core.motion import Moving
 from jaxrt.core.optics import reflect
@@ -120,6 +121,7 @@ class World:
     max_bounces: Array
     media: Media | None
     medium: Stack | None  # around the camera
+    sightline: Sightline | None = None  # the camera ray that a path began with, if there are lamp rays
 
     @staticmethod
     def of(inputs: Inputs) -> "World":

@@ -3,8 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrt.core.outline import Outline
 from jaxrt.core.record import record, select
-from jaxrt.core.vector import Frame, Pair, Ray, Vec
+from jaxrt.core.vector import ZERO, Frame, Pair, Ray, Vec
 from jaxrt.parameters import Rows
 from jaxrt.shapes.shape import MISS, Bounds, Patch, Shape, first_ahead
 
@@ -25,6 +26,15 @@ class Box(Shape, kind="box"):
     def bounds(cls, rows: Rows) -> Bounds:
         box = cls.build(rows)
         return Bounds.of_box(box.center, box.axes, box.half_size)
+
+    @classmethod
+    def outlines(cls, rows: Rows) -> list[Outline]:
+        box = cls.build(rows)
+        x, y, z = box.axes.x * box.half_size.x, box.axes.y * box.half_size.y, box.axes.z * box.half_size.z
+        faces = (x, y, z), (y, z, x), (z, x, y), (y, x, -z), (z, y, -x), (x, z, -y)
+        return [
+            Outline(box.center + out, Frame(u, v, ZERO), round=0.0, tight=1.0, one_sided=1.0) for u, v, out in faces
+        ]
 
     def intersect(self, ray: Ray) -> Array:
         """The slab test, along the box's own axes."""

@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 
 from jaxrt.core.arrays import xp
+from jaxrt.core.outline import Outline
 from jaxrt.core.record import record, select
 from jaxrt.core.trig import turns
 from jaxrt.core.vector import Frame, Pair, Ray, Vec, rsqrt
@@ -35,6 +36,14 @@ class Cylinder(Shape, kind="cylinder"):
         radius, length = own.radius, own.half_length
         half_size = abs(own.axes.z) * length + half_size_of_circle(own.axes.z, radius)
         return Bounds(own.center, half_size, xp.hypot(radius, length), radius * xp.maximum(4 * length, np.pi * radius))
+
+    @classmethod
+    def outlines(cls, rows: Rows) -> list[Outline]:
+        """The smallest ellipsoid around it."""
+        own = cls.build(rows)
+        radius, length = own.radius * 1.5**0.5, own.half_length * 3**0.5
+        axes = Frame(own.axes.x * radius, own.axes.y * radius, own.axes.z * length)
+        return [Outline(own.center, axes, round=1.0, tight=0.0)]
 
     def intersect(self, ray: Ray) -> Array:
         """Where the ray is both within the endless tube and between the ends."""

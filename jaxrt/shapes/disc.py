@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.arrays import choose
+from jaxrt.core.outline import Outline
 from jaxrt.core.record import record
-from jaxrt.core.vector import ONE, Frame, Pair, Ray, Vec, safe_sqrt
+from jaxrt.core.vector import ONE, ZERO, Frame, Pair, Ray, Vec, safe_sqrt
 from jaxrt.parameters import Rows
 from jaxrt.shapes.shape import MISS, Bounds, Patch, Shape
 
@@ -45,6 +46,12 @@ class Disc(Shape, kind="disc"):
             math.pi * disc.radius**2,
             disc.axes.z,
         )
+
+    @classmethod
+    def outlines(cls, rows: Rows) -> list[Outline]:
+        disc = cls.build(rows)
+        axes = Frame(disc.axes.x * disc.radius, disc.axes.y * disc.radius, ZERO)
+        return [Outline(disc.center, axes, round=1.0, tight=1.0)]
 
     def intersect(self, ray: Ray) -> Array:
         to_center = self.center - ray.origin

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxrt.accel.bvh import SLACK, Nearest
 from jaxrt.core.arrays import choose, on_host, xp
+from jaxrt.core.outline import Outline
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import read
 from jaxrt.core.vector import Frame, Ray, Vec, rsqrt
@@ -80,6 +81,10 @@ class Mesh(Shape, kind="mesh"):
         low = jax.tree.map(lambda a: a.min(axis=0), children.center - children.half_size)
         high = jax.tree.map(lambda a: a.max(axis=0), children.center + children.half_size)
         return (low + high) * 0.5, (high - low) * 0.5
+
+    def placed(self, own: Outline) -> Outline:
+        center, *axes = (self.axes.to_world(v * self.scale) for v in (own.center, own.axes.x, own.axes.y, own.axes.z))
+        return replace(own, center=self.center + center, axes=Frame(*axes))
 
     def to_local(self, ray: Ray) -> Ray:
         """Distances along it stay the same."""

@@ -4,8 +4,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrt.core.arrays import xp
+from jaxrt.core.outline import Outline
 from jaxrt.core.record import record
-from jaxrt.core.vector import Ray, Vec
+from jaxrt.core.vector import ZERO, Frame, Ray, Vec
 from jaxrt.parameters import Rows
 from jaxrt.shapes.plane import Plane
 from jaxrt.shapes.shape import MISS, ROUNDING, Bounds
@@ -40,6 +41,11 @@ class Quad(Plane, kind="quad"):
     @classmethod
     def pivot(cls, rows: Rows) -> Vec:
         return rows.position("corner") + (rows.vector("edge_u") + rows.vector("edge_v")) * 0.5
+
+    @classmethod
+    def outlines(cls, rows: Rows) -> list[Outline]:
+        axes = Frame(rows.vector("edge_u") * 0.5, rows.vector("edge_v") * 0.5, ZERO)
+        return [Outline(cls.pivot(rows), axes, round=0.0, tight=1.0)]
 
     def intersect(self, ray: Ray) -> Array:
         distance = self.crossing(ray)

@@ -13,6 +13,7 @@ from jax import Array
 from jaxrt.core.arrays import choose
 from jaxrt.core.kinds import Kind
 from jaxrt.core.motion import Pose
+from jaxrt.core.outline import Outline
 from jaxrt.core.record import record
 from jaxrt.core.vector import ZERO, Frame, Pair, Ray, Real, Vec
 from jaxrt.parameters import Rows
@@ -69,6 +70,12 @@ class Shape(Kind):
     def pivot(cls, rows: Rows) -> Vec:
         """What it spins about."""
         return cls.bounds(rows).center
+
+    @classmethod
+    def outlines(cls, rows: Rows) -> list[Outline]:
+        """Together they cover each row, for when it is a lamp. The closer they fit, the smoother is its bokeh."""
+        bounds = cls.bounds(rows)
+        return [Outline.ball(bounds.center, bounds.radius, tight=float(cls.is_round))]
 
     @classmethod
     def materials(cls, key: str, entry: Any) -> dict[str, Any]:

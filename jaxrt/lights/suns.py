@@ -1,0 +1,55 @@
+"""The small bright spots of a sky: its sun, or the lamps of a street at night."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from jaxrt.core.arrays import concatenate, gather, remembered
+from jaxrt.core.outline import Outline, connected, enclosing_ellipsoids
+from jaxrt.core.vector import ZERO, Frame, Vec
+
+MOST_SUNS = 64
+# In units of the sky's median. A sun's core comes before its halo, whose rays then need not find it.
+LEVELS = 20_000, 600, 20
+MOST_TEXELS = 2**16  # at one level; so many make no small spots
+
+
+@remembered
+def suns_of(pixels: np.ndarray) -> Outline:
+    """Ellipses that touch the unit sphere, before the sky is turned. There are always `MOST_SUNS`, most of no size."""
+    height, width, _ = pixels.shape
+    coarse = pixels[:: -(-height // 256), :: -(-width // 512)].mean(axis=2)
+    typical, found = max(np.median(coarse), coarse.mean() / 100, 1e-30), []
+    brightness = pixels @ np.full(3, 1 / 3, pixels.dtype)
+    for level in LEVELS:
+        bright = brightness > level * typical
+        if 0 < np.count_nonzero(bright) <= MOST_TEXELS:
+            texels = np.flatnonzero(bright)
+            labels = _patches(texels, width)
+            power = np.bincount(labels, brightness.ravel()[texels])
+            found.append((_ellipses(texels, labels, width, height), power))
+    blank = enclosing_ellipsoids(np.ones((MOST_SUNS, 3)), np.arange(MOST_SUNS))
+    blank = replace(blank, axes=jax.tree.map(np.zeros_like, blank.axes))
+    outlines, power = concatenate([*found, (blank, np.full(MOST_SUNS, -1.0))])
+    return gather(outlines, np.sort(np.argsort(-power, kind="stable")[:MOST_SUNS]))
+
+
+def _patches(texels: np.ndarray, width: int) -> np.ndarray:
+    """A label for each of these texels, which those that touch share."""
+    row, column = np.divmod(texels, width)
+    beside = np.array([(row + dy) * width + (column + dx) % width for dy, dx in ((0, 1), (1, -1), (1, 0), (1, 1))])
+    place = np.searchsorted(texels, beside).clip(max=len(texels) - 1)
+    touches = texels[place] == beside
+    return connected(len(texels), np.nonzero(touches)[1], place[touches])
+
+
+def _ellipses(texels: np.ndarray, labels: np.ndarray, width: int, height: int) -> Outline:
+    """Interpolation spreads a texel's light as far as its neighbours' centres."""
+    (row, column), (dy, dx) = np.divmod(texels[:, None], width), np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])
+    polar, azimuth = (row + 0.5 + dy) * (np.pi / height), ((column + 0.5 + dx) / width - 0.5) * (2 * np.pi)
+    ways = np.stack([np.sin(polar) * np.sin(azimuth), np.cos(polar), -np.sin(polar) * np.cos(azimuth)], axis=-1)
+    ways, labels = ways.reshape(-1, 3), np.repeat(labels, 4)
+    middle = Vec(*(np.bincount(labels, way) for way in ways.T)).normalized().stacked()[labels]
+    around = enclosing_ellipsoids(ways / np.maximum((ways * middle).sum(axis=1, keepdims=True), 0.5), labels)
+    return replace(around, axes=Frame(around.axes.z, around.axes.y, ZERO + 0 * around.round))
