@@ -1,8 +1,10 @@
 """A change to any picture needs a row in jaxrt/api/revisions.py, or stored work would pass for the new.
 
 After adding one, run this file as a script: it stores anew the pictures on which other revisions now bear.
+A change that leaves the converged picture as it was needs no row. Give the script that scene's name instead.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -66,5 +68,5 @@ if __name__ == "__main__":
     for make in SCENES:
         with tempfile.TemporaryDirectory() as folder:
             name = label(make, made := make(Path(folder)))
-            new[name] = old[name] if name in old else picture(made, 16)
+            new[name] = old[name] if name in old and make.__name__ not in sys.argv else picture(made, 16)
     np.savez_compressed(STORED, **new)

@@ -14,6 +14,7 @@ from jax import Array
 from jaxrt.core.kinds import Kind
 from jaxrt.core.record import record
 from jaxrt.core.vector import ZERO, Pair, Real, Vec
+from jaxrt.sampling.proxy import MID_GREY, ProxyLobes
 
 
 class Lobe(Flag):
@@ -93,6 +94,12 @@ class BSDF(Kind):
 
     def sample(self, at: Incidence, u_lobe: Array, u: Pair) -> BSDFSample:
         raise NotImplementedError
+
+    def proxy(self, at: Incidence) -> ProxyLobes:
+        """`evaluate` in rough outline, by which a light is chosen."""
+        if self.lobes & (Lobe.GLOSSY | Lobe.TRANSMISSION):
+            return ProxyLobes(anywhere=2 * MID_GREY)
+        return ProxyLobes(matte=MID_GREY)
 
     def specular(self, at: Incidence) -> Specular | None:
         """With it, shadow rays can go by way of the surface."""

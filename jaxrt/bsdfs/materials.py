@@ -16,6 +16,7 @@ from jaxrt.core.arrays import AnyArray, clamp, detached, lifted
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Catalog, take
 from jaxrt.core.vector import ZERO, Pair, Vec
+from jaxrt.sampling.proxy import ProxyLobes
 from jaxrt.textures.texture import SurfacePoint
 
 R = TypeVar("R")
@@ -152,6 +153,9 @@ class Material:
         value = self.evaluate(at, fixed.wi).value * (1 / (fixed.pdf * fixed.eta_scale))
         change = jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x - lax.stop_gradient(x), 0.0), value)
         return replace(fixed, weight=select(fixed.pdf < jnp.inf, fixed.weight + change, sample.weight))
+
+    def proxy(self, at: Incidence) -> ProxyLobes:
+        return self._dispatch(lambda bsdf: bsdf.proxy(at))
 
     def specular(self, at: Incidence) -> tuple[Array, Specular]:
         """Whether it has such a lobe, and the lobe."""

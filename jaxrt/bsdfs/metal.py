@@ -11,6 +11,7 @@ from jaxrt.core.arrays import xp
 from jaxrt.core.optics import reflect
 from jaxrt.core.record import record
 from jaxrt.core.vector import Pair, Vec
+from jaxrt.sampling.proxy import MID_GREY, ProxyLobes
 
 
 def aspect_of(anisotropy: Any) -> Any:
@@ -46,6 +47,12 @@ class Metal(BSDF, kind="metal"):
         wi = reflect(at.wo, normal)
         pdf = jnp.where(wi.z > 0, facets.density(at.wo, normal) / 4, 0.0)
         return BSDFSample(wi, self.color * facets.masking(wi), pdf)
+
+    def proxy(self, at: Incidence) -> ProxyLobes:
+        if not self.rough:
+            return super().proxy(at)
+        widest = self.alpha * jnp.maximum(self.aspect, 1 / self.aspect) if self.brushed else self.alpha
+        return ProxyLobes(gloss=MID_GREY, alpha=widest)
 
     def specular(self, at: Incidence) -> Specular | None:
         return None if self.rough else Specular(self.color, True)

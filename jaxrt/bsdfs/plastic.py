@@ -17,6 +17,7 @@ from jaxrt.core.arrays import xp
 from jaxrt.core.optics import fresnel, reflect
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, Pair, Vec
+from jaxrt.sampling.proxy import MID_GREY, ProxyLobes
 from jaxrt.sampling.warps import cosine_hemisphere, cosine_hemisphere_pdf
 
 
@@ -61,6 +62,12 @@ class Plastic(BSDF, kind="plastic"):
             mirrored = ONE * (fresnel(abs(at.wo.z), self.ior)[0] / coat_chance)
             weight, pdf = select(on_coat, (mirrored, jnp.inf), (weight, pdf))
         return BSDFSample(wi, weight, pdf)
+
+    def proxy(self, at: Incidence) -> ProxyLobes:
+        if not self.rough:
+            return super().proxy(at)
+        reflectance, _ = fresnel(abs(at.wo.z), self.ior)
+        return ProxyLobes(MID_GREY * (1 - reflectance), reflectance, self.alpha)
 
     @property
     def _facets(self) -> GGX:

@@ -18,6 +18,7 @@ from jaxrt.bsdfs.microfacet import GGX, Smooth, alpha_of, reflection
 from jaxrt.core.optics import reflect
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, ZERO, Pair, Real, Vec
+from jaxrt.sampling.proxy import MID_GREY, ProxyLobes
 from jaxrt.sampling.warps import cosine_hemisphere
 
 COAT_REFLECTANCE = 0.04  # of an index of 1.5
@@ -92,6 +93,19 @@ class Principled(BSDF, kind="principled"):
             mirrored = self._fresnel(schlick_weight(at.wo.z)) * (1 / facet_chance)
             weight, pdf = select(on_facets, (mirrored, jnp.inf), (weight, pdf))
         return BSDFSample(wi, weight, pdf)
+
+    def proxy(self, at: Incidence) -> ProxyLobes:
+        if not self.rough:
+            return super().proxy(at)
+        albedo, alpha = self._albedo(at.wo.z), alpha_of(self.roughness)
+        highlight = albedo.with_fresnel(self._f0.max(), self.specular_weight)
+        gloss = self.metallic * albedo.whole * MID_GREY + (1 - self.metallic) * highlight
+        matte = MID_GREY * (1 - self.metallic * albedo.whole - (1 - self.metallic) * highlight)
+        if self.coated:  # the wider of the two highlights counts as matte
+            coat, coat_alpha = self._coat_albedo(at.wo), alpha_of(self.clearcoat_roughness)
+            sharper = (coat > 0) & (coat_alpha < alpha)
+            matte, gloss, alpha = select(sharper, (matte + gloss, coat, coat_alpha), (matte + coat, gloss, alpha))
+        return ProxyLobes(matte, gloss, alpha, 2 * MID_GREY * self._through)
 
     @property
     def _f0(self) -> Vec:

@@ -32,7 +32,7 @@ def miss(lens: Lens, field: Pair, point: Pair, color: Array | None, target: Vec,
 def newton_step(
     lens: Lens, board: Billboard, target: Vec, field: Pair, color: Array | None, point: Pair
 ) -> tuple[Pair, Array]:
-    """A point whose ray passes nearer the target; and the area of the billboard's patch, if all of it were like this."""
+    """A point whose ray passes nearer the target; and the area of the billboard's patch, judged from there."""
 
     def off(point: Pair) -> tuple[Pair, Pair]:
         return miss(lens, field, point, color, target, board.near)

@@ -14,7 +14,7 @@ from jaxrt.core.tables import length, take
 from jaxrt.core.vector import ONE, ZERO, Ray, Vec
 from jaxrt.integrators import photon_map
 from jaxrt.integrators.manifold import FAR, NO_MIRROR, Endpoint, connect
-from jaxrt.integrators.vertex import LIGHT, LOBE, Path, Vertex, held
+from jaxrt.integrators.vertex import LIGHT, LOBE, Path, Vertex
 from jaxrt.lights.light import toward
 from jaxrt.lights.sampler import LightChoice
 from jaxrt.lights.target import Emission
@@ -78,7 +78,7 @@ def connected_light(
     if source.mirrors:
         count = length(source.mirrors)
         mirror = take(source.mirrors, sample_index(count, u_mirror)[0])
-        other = held(lights.sample(image := mirror.image(here.origin), path.pair(sampler, LIGHT)))
+        other = lights.sample(image := mirror.image(here.origin), path.pair(sampler, LIGHT))
         way = mirror.reflect(other.sample.direction)
         needed, reflected = option(other, image, way, mirror.shape, count)
         options.append((needed & mirror.lies_on(Ray(here.origin, way), other.sample.distance), reflected))

@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrt.bsdfs.bsdf import Lobe
 from jaxrt.cameras.billboards import SKY
 from jaxrt.cameras.camera import Aim, RayGenerator
 from jaxrt.core.record import record, select
@@ -17,8 +18,9 @@ from jaxrt.integrators.hot_spots import steer
 from jaxrt.integrators.integrator import Integrator
 from jaxrt.integrators.photon_map import PhotonMap
 from jaxrt.integrators.photon_pass import SAMPLES_PER_PASS, photon_pass
-from jaxrt.integrators.vertex import DIRECTION, LIGHT, Path, Vertex, arrive, held, is_free, scatter
-from jaxrt.lights.sampler import LightChoice
+from jaxrt.integrators.vertex import DIRECTION, LIGHT, Path, Vertex, arrive, is_free, scatter
+from jaxrt.lights.sampler import LightChoice, total_along
+from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.scene.world import World
 from jaxrt.shapes.search import Filter
@@ -91,9 +93,11 @@ class PathIntegrator(Integrator):
             survives &= is_lit | specular & (scattered.sensor_weight != 0)
             scattered = replace(scattered, seen=jnp.where(specular, scattered.seen, 0))
         if world.lights:
-            choice = held(world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT)))
+            proxy = _proxy(world, vertex)
+            choice = world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT), proxy)
             direct, unblocked = _direct_light(world, path, vertex, is_lit, choice)
-            radiance, scattered = radiance + direct, replace(scattered, light_total=choice.total)
+            total = total_along(choice.total, proxy, scattered.ray.direction)
+            radiance, scattered = radiance + direct, replace(scattered, light_total=total)
             if world.photons and world.photons.connecting:
                 connected = connected_light(world, path, vertex, sampler, choice, unblocked)
         if photons:
@@ -104,6 +108,14 @@ class PathIntegrator(Integrator):
         if self.camera.blocks:
             survives &= scattered.sensor_weight != 0
         return scattered, scatters & survives, radiance * path.throughput * path.sensor_weight
+
+
+def _proxy(world: World, vertex: Vertex) -> BSDFProxy | None:
+    """Only where there is a choice of lights, and a highlight that could sway it."""
+    if not world.lights or world.lights.only_lamp is not None or Lobe.GLOSSY not in vertex.material.table.lobes:
+        return None
+    frame, at = vertex.frame, vertex.incidence
+    return BSDFProxy.of(vertex.material.proxy(at), frame.z, frame.to_world(at.wo))
 
 
 def _light_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:

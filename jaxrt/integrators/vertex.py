@@ -13,7 +13,6 @@ from jaxrt.core import spectrum
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, Frame, Pair, Ray, Real, Vec
 from jaxrt.integrators.interface import Interface, interface_at
-from jaxrt.lights.sampler import LightChoice
 from jaxrt.sampling.sobol import PATH, WAVELENGTH_AND_TIME, Sampler
 from jaxrt.scene.world import World
 from jaxrt.shapes.aggregate import Hit
@@ -150,8 +149,3 @@ def scatter(path: Path, vertex: Vertex, sampler: Sampler, u_direction: Pair) -> 
         steps=path.steps + 1,
     )
     return scattered, (u_roulette < survival) & (sample.pdf > 0)
-
-
-def held(choice: LightChoice) -> LightChoice:
-    """A derivative follows the light's colour, and not what that did to the choice."""
-    return replace(lax.stop_gradient(choice), color=choice.color, shape=choice.shape)

@@ -7,6 +7,7 @@ from jaxrt.core.vector import Pair, Real, Vec
 from jaxrt.lights.light import Light, LightSample
 from jaxrt.lights.target import Emission, Target
 from jaxrt.parameters import Rows
+from jaxrt.sampling.proxy import BSDFProxy
 
 
 @record
@@ -19,6 +20,9 @@ class DirectionalLight(Light, kind="directional"):
 
     def importance(self, point: Vec) -> Real:
         return 1.0
+
+    def response(self, point: Vec, proxy: BSDFProxy) -> Real:
+        return proxy.along(-self.direction)
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         return LightSample(-self.direction, math.inf, 1.0, 0.0)

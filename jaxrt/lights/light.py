@@ -14,6 +14,7 @@ from jaxrt.core.record import record
 from jaxrt.core.vector import ONE, ZERO, Pair, Ray, Real, Vec, rsqrt
 from jaxrt.lights.target import Emission, Target
 from jaxrt.parameters import Rows
+from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.shapes.aggregate import Hit
 
 STRENGTHS = ("intensity", "irradiance", "radiance")
@@ -46,11 +47,16 @@ class Emitter:
         """Roughly the irradiance at `point` for unit colour; 0 only where `sample` is not to be used."""
         raise NotImplementedError
 
+    def response(self, point: Vec, proxy: BSDFProxy) -> Real:
+        """Roughly what the surface makes of each unit of that."""
+        bounds = self.bounds()
+        return proxy.toward(bounds.center - point, bounds.spread)[0] if bounds else proxy.mean
+
     def sample(self, point: Vec, u: Pair) -> LightSample:
         raise NotImplementedError
 
     def bounds(self) -> LightBounds | None:
-        """For the whole table. None for a light at infinity."""
+        """For the whole table, or one row. None for a light at infinity."""
         raise NotImplementedError
 
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:

@@ -1,11 +1,11 @@
-"""Choosing among the lights, in proportion to what each would give the shaded point if unshadowed."""
+"""Choosing among the lights, in proportion to what each would send back along the ray if unshadowed."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.core.arrays import AnyArray
 from jaxrt.core.motion import posed
@@ -13,7 +13,8 @@ from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Catalog, Index, row, take
 from jaxrt.core.vector import ZERO, Pair, Ray, Real, Vec
 from jaxrt.lights.light import Emitter, LightSample
-from jaxrt.lights.tree import LightTree
+from jaxrt.lights.tree import Drawn, LightTree, draw
+from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.shapes.aggregate import Hit
 
 R = TypeVar("R")
@@ -25,7 +26,12 @@ class LightChoice:
     index: Array
     color: Vec
     shape: Index  # the glowing shape that its shadow ray is to skip, or -1
-    total: Array  # the sum of all importances, which `LightSampler.identify` needs at the path's next hit
+    total: Array  # the sum of all lights' shares
+
+
+def total_along(total: Array, proxy: BSDFProxy | None, direction: Vec) -> Array:
+    """`LightChoice.total`, as an importance from this direction. `identify` needs it at the path's next hit."""
+    return lax.stop_gradient(total / proxy.along(direction)) if proxy else total
 
 
 @record
@@ -44,20 +50,19 @@ class LightSampler:
     def dispatch(self, index: Array, method: Callable[[Any], R], among: Sequence[int] | None = None) -> R:
         return self.lights.dispatch(index, lambda light: method(posed(light, self.time)), among)
 
-    def sample(self, point: Vec, u: Pair) -> LightChoice:
+    def sample(self, point: Vec, u: Pair, proxy: BSDFProxy | None = None) -> LightChoice:
+        """Without a `proxy`, the surface is taken to respond alike to all directions."""
         if self.only_lamp is not None:
             index, inverse_pmf, total, shape = jnp.int32(0), 1.0, jnp.float32(1), self.only_lamp
-        elif self.tree:
-            (index, inverse_pmf, rest), total = self.tree.choose(point, u[0]), self.tree.total(point)
-            u, shape = (rest, u[1]), take(self.shape_of_light, index)
         else:
-            index, inverse_pmf, total, u = self._choose(point, u)
-            shape = take(self.shape_of_light, index)
+            index, inverse_pmf, total, rest = lax.stop_gradient(self._choose(point, proxy, u[0]))
+            u, shape = (rest, u[1]), take(self.shape_of_light, index)
         color, sample = take(self.color, index), self.dispatch(index, lambda light: light.sample(point, u))
         lit, assumed = total > 0, inverse_pmf
-        if self.only_lamp is not None or self.tree:
+        if self.only_lamp is not None or self.tree or proxy:
             importance = self.dispatch(index, lambda light: light.importance(point))
-            lit, assumed = lit & (importance > 0), self._assumed_inverse_pmf(importance, color, total)
+            assumed = self._assumed_inverse_pmf(importance, color, total_along(total, proxy, sample.direction))
+            lit &= importance > 0
         weight = jnp.where(lit, sample.weight * inverse_pmf, 0.0)
         sample = dataclasses.replace(sample, weight=weight, inverse_pdf=sample.inverse_pdf * assumed)
         return LightChoice(sample, index, color * sample.tint, shape, total)
@@ -83,26 +88,18 @@ class LightSampler:
     def _assumed_inverse_pmf(self, importance: Real, color: Vec, total: Real) -> Real:
         """1 / the chance of choosing a light, as both strategies' weights take it.
 
-        For a tree it is an estimate. That spares a second walk, and any weights that sum to 1 are unbiased.
+        With a tree or a proxy it is an estimate, which depends only on the light and the ray. That spares a second
+        walk, and a path need not carry its last proxy. Any weights that sum to 1 are unbiased.
         """
         if self.only_lamp is not None:
             return 1.0
         inverse_pmf = total / (importance * color.sum())
-        return inverse_pmf + 1 if self.tree else inverse_pmf
+        return lax.stop_gradient(jnp.maximum(inverse_pmf, 1.0))
 
-    def _choose(self, point: Vec, u: Pair) -> tuple[Array, Array, Array, Pair]:
-        """A light, 1 / its chance, the total importance, and `u` stretched back over the unit square."""
+    def _choose(self, point: Vec, proxy: BSDFProxy | None, u: Array) -> Drawn:
+        def weighed(query: tuple[Vec, BSDFProxy | None], light: Emitter, index: Index) -> Array:
+            (point, proxy), light = query, posed(light, self.time)
+            share = light.importance(point) * row(self.color, index).sum()
+            return share * light.response(point, proxy) if proxy else share
 
-        def weighed(point: Vec, light: Emitter, index: Index) -> Array:
-            return posed(light, self.time).importance(point) * row(self.color, index).sum()
-
-        def advance(state: tuple, query: tuple[Vec, Array], light: Emitter, index: Index) -> tuple:
-            below, chosen = state
-            share = weighed(query[0], light, index)
-            return below + share, select((below <= query[1]) & (share > 0), (index, below, share), chosen)
-
-        zero = jnp.float32(0)
-        total = self.lights.fold(lambda total, *visited: total + weighed(*visited), zero, point)
-        target = u[0] * total
-        _, (index, below, share) = self.lights.fold(advance, (zero, (jnp.int32(0), zero, zero)), (point, target))
-        return index, total * (1 / share), total, (jnp.minimum((target - below) * (1 / share), 1 - 2.0**-24), u[1])
+        return self.tree.choose(point, proxy, u) if self.tree else draw(self.lights, weighed, (point, proxy), u)

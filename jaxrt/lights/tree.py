@@ -3,8 +3,9 @@
 It follows Conty Estevez and Kulla (2018), without their cones of directions.
 """
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,12 +13,39 @@ from jax import Array
 
 from jaxrt.core.arrays import AnyArray, xp
 from jaxrt.core.record import record, select
-from jaxrt.core.tables import length, read, row
+from jaxrt.core.tables import Catalog, Index, length, read, row, rows_of
 from jaxrt.core.vector import ZERO, Vec
+from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.xla.control import repeat
 from jaxrt.xla.fusion import fused
 
+Q = TypeVar("Q")
+
 MOST_WEIGHED = 24  # up to here, weighing every light at every bounce is as quick, and chooses better
+TOP = 8  # the walk starts by weighing so many clusters at once, which takes no lookups
+ROOM = 1.25  # leaves for each light, at the least. With that, one light can have a cluster of the top to itself.
+
+
+class Drawn(NamedTuple):
+    index: Array  # type: ignore
+    inverse_pmf: Array
+    total: Array  # of all shares
+    u: Array  # stretched back over the unit interval
+
+
+def draw(rows: Catalog[Any], share_of: Callable[[Q, Any, Index], Array], query: Q, u: Array) -> Drawn:
+    """One of the rows, in proportion to `share_of(query, row, index)`."""
+
+    def advance(state: tuple, given: tuple[Q, Array], own: Any, index: Index) -> tuple:
+        below, chosen = state
+        share = share_of(given[0], own, index)
+        return below + share, select((below <= given[1]) & (share > 0), (index, below, share), chosen)
+
+    zero = jnp.float32(0)
+    total = rows.fold(lambda total, *visited: total + share_of(*visited), zero, query)
+    target = u * total
+    _, (index, below, share) = rows.fold(advance, (zero, (jnp.int32(0), zero, zero)), (query, target))
+    return Drawn(index, total * (1 / share), total, jnp.minimum((target - below) * (1 / share), 1 - 2.0**-24))
 
 
 @record
@@ -27,10 +55,14 @@ class Cluster:
     strength: Array  # the irradiance at unit distance
     distant: Array | None  # the irradiance from lights at infinity
 
-    def importance(self, point: Vec) -> Array:
-        offset = point - self.center
-        near = self.strength / jnp.maximum(offset.dot(offset), self.spread)
-        return near if self.distant is None else near + self.distant
+    def share(self, point: Vec, proxy: BSDFProxy | None) -> Array:
+        offset = self.center - point
+        if proxy:
+            response, falloff = proxy.toward(offset, self.spread)
+            near = self.strength * falloff * response
+        else:
+            near = self.strength / jnp.maximum(offset.dot(offset), self.spread)
+        return near if self.distant is None else near + self.distant * (proxy.mean if proxy else 1.0)
 
 
 @record
@@ -38,15 +70,9 @@ class LightTree:
     clusters: Cluster  # the root is row 1, and the halves of row n are 2n and 2n + 1
     light_of_leaf: Array
 
-    def total(self, point: Vec) -> Array:
-        """Roughly the sum of all lights' importances."""
-        return sum((row(self.clusters, i).importance(point) for i in range(8, 16)), jnp.float32(0))
-
-    def choose(self, point: Vec, u: Array) -> tuple[Array, Array, Array]:
-        """A light, 1 / its chance, and `u` stretched back over the unit interval."""
-
-        def descend(point: Vec, node: Array, inverse_pmf: Array, u: Array) -> tuple[Array, Array, Array]:
-            first, second = (row(self.clusters, 2 * node + i).importance(point) for i in (0, 1))
+    def choose(self, point: Vec, proxy: BSDFProxy | None, u: Array) -> Drawn:
+        def descend(query: tuple, node: Array, inverse_pmf: Array, u: Array) -> tuple[Array, Array, Array]:
+            first, second = (row(self.clusters, 2 * node + i).share(*query) for i in (0, 1))
             both = first + second
             goes_first = (u * both < first) | (second <= 0)
             before, share = select(goes_first, (0.0, first), (first, second))
@@ -54,30 +80,28 @@ class LightTree:
             u = jnp.minimum((u * both - before) * stretch, 1 - 2.0**-24)
             return 2 * node + jnp.where(goes_first, 0, 1), inverse_pmf * (both * stretch), u
 
-        leaves = length(self.light_of_leaf)
-        start = jnp.int32(1), jnp.float32(1), u
-        leaf, inverse_pmf, u = repeat(leaves.bit_length() - 1, lambda _, state: fused(descend)(point, *state), start)
-        return read(self.light_of_leaf, leaf - leaves), inverse_pmf, u
+        query, leaves = (point, proxy), length(self.light_of_leaf)
+        top = draw(Catalog((rows_of(self.clusters, slice(TOP, 2 * TOP)),)), lambda q, own, _: own.share(*q), query, u)
+        start, levels = (TOP + top.index, top.inverse_pmf, top.u), (leaves // TOP).bit_length() - 1
+        leaf, inverse_pmf, u = repeat(levels, lambda _, state: fused(descend)(query, *state), start)
+        return Drawn(read(self.light_of_leaf, leaf - leaves), inverse_pmf, top.total, u)
 
 
 def build_light_tree(tables: Sequence[Any], brightness: AnyArray) -> LightTree | None:
-    """Each level halves its clusters along their longest side."""
+    """The tree is complete, so that its shape depends only on the count. Dark leaves fill it."""
     count = len(brightness)
     if count <= MOST_WEIGHED:
         return None
     center, spread, strength, distant = (xp.concatenate(parts) for parts in zip(*map(_columns, tables), strict=True))
-    size = 1 << (count - 1).bit_length()
-    order: Any = np.arange(size)  # past `count`, dark copies that fill the tree
+    strength, distant = strength * brightness, distant * brightness
+    size = 1 << (math.ceil(ROOM * count) - 1).bit_length()
+    order: Any = np.where(np.arange(size) < count, np.arange(size), -1)
     for level in range(size.bit_length() - 1):
-        groups = order.reshape(2**level, -1)
-        points = xp.take(center, groups % count, axis=0)
-        longest = (points.max(1) - points.min(1)).argmax(1)
-        along = xp.take_along_axis(points, longest[:, None, None], axis=2)[..., 0]
-        order = xp.take_along_axis(groups, xp.argsort(along, axis=1), axis=1).ravel()
+        order = _halved(order.reshape(2**level, -1), center, spread, strength).ravel()
 
-    light: Any = order % count
+    light: Any = xp.maximum(order, 0)
     center, spread = xp.take(center, light, axis=0), xp.take(spread, light)
-    strength, distant = (xp.take(column * brightness, light) * (order < count) for column in (strength, distant))
+    strength, distant = (xp.take(column, light) * (order >= 0) for column in (strength, distant))
     levels = []
     for level in (0, *range(size.bit_length())):  # row 0 is not used
         own, points = strength.reshape(2**level, -1), center.reshape(2**level, -1, 3)
@@ -89,6 +113,35 @@ def build_light_tree(tables: Sequence[Any], brightness: AnyArray) -> LightTree |
     center, spread, strength, distant = (xp.concatenate(parts) for parts in zip(*levels, strict=True))
     any_distant = any(table.bounds() is None for table in tables)
     return LightTree(Cluster(Vec.of(center), spread, strength, distant if any_distant else None), light)
+
+
+def _halved(groups: AnyArray, center: AnyArray, spread: AnyArray, strength: AnyArray) -> AnyArray:
+    """Each row's lights, dealt to its two halves. They come first in a row or a half, and -1 follows them.
+
+    A cut along an axis, or between weak and strong, is chosen for the least sum of strength times scatter.
+    So a strong light is soon parted from weak ones, which it would otherwise hide.
+    """
+    room, live = groups.shape[1], groups >= 0
+    half, count, lights = room // 2, live.sum(1, keepdims=True), xp.maximum(groups, 0)
+    keys = xp.take(xp.concatenate([center.T, strength[None]]), lights, axis=1)
+    lights = xp.take_along_axis(lights[None], xp.argsort(xp.where(live, keys, np.inf), axis=2), axis=2)
+    points = xp.take(center.T, lights, axis=1)
+    points = points - points[..., :1]  # spares the moments their cancellation
+    square = sum(own * own for own in points) + xp.take(spread, lights)
+    moments = xp.cumsum(xp.stack([*points, square, xp.take(strength, lights)]) * live, axis=3)
+
+    def cost(moments: AnyArray, count: AnyArray) -> AnyArray:
+        return moments[4] * (moments[3] - sum(own * own for own in moments[:3]) / xp.maximum(count, 1))
+
+    first, before = np.arange(1, half + 1), moments[..., :half]
+    costs = cost(before, first) + cost(moments[..., -1:] - before, count - first)
+    fits = (count - first <= half) & (first < xp.maximum(count, 2))
+    costs = xp.where(fits, xp.nan_to_num(costs), np.inf)
+    best = costs.transpose(1, 0, 2).reshape(len(groups), -1).argmin(1)[:, None]
+    lights, cut = xp.take_along_axis(lights, best[None] // half, axis=0)[0], best % half + 1
+    place = np.arange(room)
+    source = xp.where(place < half, xp.where(place < cut, place, room), place - half + cut)
+    return xp.where(source < count, xp.take_along_axis(lights, xp.minimum(source, room - 1), axis=1), -1)
 
 
 def _columns(table: Any) -> tuple[AnyArray, ...]:

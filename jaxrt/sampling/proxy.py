@@ -1,0 +1,69 @@
+"""A BSDF in rough outline, cheap enough to try against every light (Liu, Xu and Yan, 2019).
+
+It only steers sampling, so an error in it costs noise and never bias.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrt.core.record import record
+from jaxrt.core.vector import Real, Vec
+
+MID_GREY = 0.5  # stands for a material's colour, which must not steer sampling
+LEAST_RESPONSE = 0.01  # in every direction, so that no light is ever ruled out
+LEAST_WIDTH = 1e-6  # squared; a narrower lobe is lost in rounding
+
+
+@record
+class ProxyLobes:
+    """The albedo of each of three lobes."""
+
+    matte: Real = 0.0  # a cosine
+    gloss: Real = 0.0  # GGX reflection
+    alpha: Real = 1.0  # its width
+    anywhere: Real = 0.0  # even over the whole sphere
+
+
+@record
+class BSDFProxy:
+    normal: Vec
+    wo: Vec
+    cos_o: Array
+    matte: Real
+    gloss: Real  # times G / (4 cos θo)
+    width: Real  # α²
+    floor: Real
+    mean: Real  # the response to a light that has no direction, such as a sky
+
+    @staticmethod
+    def of(lobes: ProxyLobes, normal: Vec, wo: Vec) -> "BSDFProxy":
+        cos_o, floor = abs(normal.dot(wo)), lobes.anywhere / 4 + LEAST_RESPONSE
+        gloss, width = lobes.gloss / (4 * cos_o + 2 * lobes.alpha), lobes.alpha**2 + LEAST_WIDTH
+        mean = (lobes.matte + lobes.gloss) / 2 + floor
+        return lax.stop_gradient(BSDFProxy(normal, wo, cos_o, lobes.matte, gloss, width, floor, mean))
+
+    def along(self, direction: Vec, blur: Real = 0.0) -> Array:
+        """Roughly π f cos θi, on average over a cone whose squared angular radius is `blur`.
+
+        The gloss is taken in the half vector, since a highlight is long and thin at a grazing view.
+        The blur widens its peak, but has a shorter tail than GGX.
+        """
+        half, rise = direction + self.wo, direction.dot(self.normal)
+        square, upright = half.dot(half), jnp.square(rise + self.cos_o)
+        falloff = 1 / (abs(square - (1 - self.width) * upright) + blur + LEAST_WIDTH)
+        peak = (self.width * square + 2 * blur * blur * falloff) * square * falloff * falloff
+        above = self.matte * (abs(rise) + blur / 4) + self.gloss * peak
+        return jnp.where(rise * abs(rise) + blur > 0, above, 0.0) + self.floor
+
+    def toward(self, offset: Vec, spread: Real) -> tuple[Array, Array]:
+        """The same for a light at this offset, whose squared radius is `spread`; and 1 / its squared distance."""
+        nearness = _rough_rsqrt(jnp.maximum(offset.dot(offset), spread))
+        falloff = nearness * nearness
+        return self.along(offset * nearness, 2 * spread * falloff), falloff
+
+
+def _rough_rsqrt(x: Array) -> Array:
+    """Within 0.1%, by halving the exponent and one of Newton's steps (Moroz et al., 2018). It spares the divider."""
+    bits = 0x5F375A86 - (lax.bitcast_convert_type(jnp.float32(x), jnp.int32) >> 1)
+    guess = lax.bitcast_convert_type(bits, jnp.float32)
+    return guess * (1.50131454 - 0.500438180 * x * guess * guess)
