@@ -111,6 +111,35 @@ def assert_matches_differences(scene, key, value, step, samples):
     assert_same_derivative([derivative(scene, key, value, samples // 2, seed) for seed in (0, 3)], differences)
 
 
+class Slopes:
+    """A scene's derivatives by several keys, which share one compilation. A key's direction is random."""
+
+    def __init__(self, scene, steps, samples):
+        random, self.scene, self.samples = np.random.default_rng(0), scene, samples
+        self.values = {key: np.float32(scene[key]) for key in steps}
+        self.steps = {k: np.float32(steps[k] * random.choice([-1, 1], v.shape)) for k, v in self.values.items()}
+
+    def render(self, values, samples, seed):
+        return jaxrt.render(self.scene.replace(values), samples, seed)
+
+    def forward(self, key, samples, seed):
+        alone = {own: step * (own == key) for own, step in self.steps.items()}
+        return np.asarray(jax.jvp(lambda values: self.render(values, samples, seed), [self.values], [alone])[1])
+
+    def assert_matches_differences(self, key, samples=None):
+        samples, ends = samples or self.samples, [{key: self.values[key] + side * self.steps[key]} for side in (1, -1)]
+        differences = [np.subtract(*(self.render(end, samples, seed) for end in ends)) / 2 for seed in (1, 2)]
+        assert_same_derivative([self.forward(key, samples, seed) for seed in (0, 3)], differences)
+
+    def assert_transposes(self):
+        """Reverse mode gives just what forward mode does, with the same noise."""
+        image, pull_back = jax.vjp(lambda values: self.render(values, 4, 0), self.values)
+        [gradients] = pull_back(weights := np.random.default_rng(1).random(image.shape, np.float32))
+        for key, step in self.steps.items():
+            terms = self.forward(key, 4, 0) * weights
+            assert np.sum(gradients[key] * step) == pytest.approx(terms.sum(), abs=1e-3 * np.linalg.norm(terms)), key
+
+
 def mesh(file, material=None, **more):
     return {"type": "mesh", "file": file, "material": material} | more
 

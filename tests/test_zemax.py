@@ -6,6 +6,7 @@ import pytest
 from helpers import ASSETS, AT_ORIGIN, emissive, picture, refusal, scene, sphere, spot, written
 
 import jaxrt
+from jaxrt.core.vector import Vec
 from jaxrt.io.glasses import Catalogues
 from jaxrt.io.lens_tables import read_lens_table
 
@@ -134,5 +135,5 @@ def test_an_aspheric_lens_gives_rayoptics_spot():
 def test_a_longer_table_is_no_longer_a_program():
     lens = scene([], AT_ORIGIN | {"lens": {"file": ASSETS / "asphere.zmx"}}).camera.lens
     longer = replace(lens, surfaces=jax.tree.map(lambda column: np.tile(column, 8), lens.surfaces))
-    traced = jax.make_jaxpr(lambda lens, x: lens.widening(lens, 0.0, (x, x), (x, x), (x, x), None))
+    traced = jax.make_jaxpr(lambda lens, x: lens.entering(*[Vec(x, x, x)] * 2, None))
     assert len(traced(lens, 0.0).eqns) == len(traced(longer, 0.0).eqns)

@@ -1,27 +1,37 @@
 """Which estimator gives the picture's derivative by each kind of key."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
+from jaxrt.api.boundaries import refuse_moving_edges
 from jaxrt.api.pictures import black_picture, job_for
 from jaxrt.api.probes import probes_for
-from jaxrt.bsdfs.bsdf import Lobe
 from jaxrt.bsdfs.materials import FAINTEST
-from jaxrt.config.keys import Role, parameter_of, role
-from jaxrt.core.arrays import lifted
-from jaxrt.errors import Fault, InputError
+from jaxrt.cameras.camera import Camera
+from jaxrt.cameras.mask import differentiable_mask
+from jaxrt.config.keys import MASK, Role, is_vertex_colors, parameter_of, role
+from jaxrt.core.arrays import lifted, single_precision
+from jaxrt.core.motion import posed
+from jaxrt.core.tables import row
+from jaxrt.core.vector import ONE
+from jaxrt.integrators.depth_derivative import DepthDerivative
 from jaxrt.integrators.path import PathIntegrator
+from jaxrt.lights.gradient_sky import GradientSky
 from jaxrt.runtime.derivative import tangent_picture
 from jaxrt.runtime.plan import RenderJob
 from jaxrt.runtime.traced import render_jobs
 from jaxrt.sampling.sobol import fork
-from jaxrt.scene.layout import layout_of
+from jaxrt.scene.layout import layout_of, textures_of
 from jaxrt.scene.parts import Builder
 from jaxrt.scene.scene import Scene
+from jaxrt.scene.world import World
+from jaxrt.textures.photograph import Photograph, Texels
 
 Tangents = Mapping[str, Any]
 # From a scene, tangents by key, the samples and a seed, to a picture that is linear in the tangents.
@@ -35,6 +45,7 @@ def tangent_of(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any
 
     The noise is independent of the picture's at that seed: shared noise would bias a squared error.
     """
+    refuse_moving_edges(scene, tangents)
     groups: dict[Estimator, dict[str, Any]] = {}
     for key, tangent in tangents.items():
         groups.setdefault(ESTIMATORS[role(key)], {})[key] = tangent
@@ -43,28 +54,37 @@ def tangent_of(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any
 
 
 def derivatives(scene: Scene, keys: Sequence[str], samples: Any, seed: Any) -> dict[str, Any]:
-    """A picture for each key. A colour's channel changes only the same channel, so one picture holds all three."""
+    """For each key, a picture for each of its numbers."""
     images = _lens_slopes(scene, [key for key in keys if role(key) is Role.LENS], samples, fork(seed))
     for key in (key for key in keys if key not in images):
-        ones = np.ones(scene.description.slots[key].shape, np.float32)
-        images[key] = np.asarray(tangent_of(scene, {key: ones}, samples, seed))
+        shape = scene.description.slots[key].shape
+        units = np.eye(math.prod(shape), dtype=np.float32)
+        if shape and role(key) in (Role.COLOR, Role.STRENGTH):  # each channel changes only its own
+            images[key] = np.asarray(tangent_of(scene, {key: units.sum(0)}, samples, seed)) * units[:, None, None]
+        else:
+            images[key] = [np.asarray(tangent_of(scene, {key: own.reshape(shape)}, samples, seed)) for own in units]
     return images
 
 
 def by_lens(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any:
     slopes = _lens_slopes(scene, list(tangents), samples, seed)
-    return sum(slope * tangents[key] for key, slope in slopes.items())
+    return sum((jnp.stack(own) * jnp.reshape(tangents[key], (-1, 1, 1, 1))).sum(0) for key, own in slopes.items())
 
 
-def _lens_slopes(scene: Scene, keys: Sequence[str], samples: Any, seed: Any) -> dict[str, Any]:
-    world, jobs = scene.world, list[tuple[str, RenderJob]]()
+def _lens_slopes(scene: Scene, keys: Sequence[str], samples: Any, seed: Any) -> dict[str, list[Any]]:
+    world, camera, images = scene.world, scene.bokeh_camera if keys else scene.camera, dict[str, list[Any]]()
+    alike: dict[bool, list[tuple[str, int, RenderJob]]] = {}
     for key in keys:
-        probes = probes_for(scene, key)
-        share = (samples + len(probes) - 1) // max(len(probes), 1)
-        jobs += [(key, job_for(scene, share, seed, PathIntegrator(world, probe, _ALL))) for probe in probes]
-    images: dict[str, Any] = dict.fromkeys(keys, black_picture(scene))
-    for (key, _), image in zip(jobs, render_jobs([job for _, job in jobs]) if jobs else (), strict=True):
-        images[key] = images[key] + image
+        images[key] = [black_picture(scene)] * len(numbers := probes_for(scene, camera, key))
+        for number, probes in enumerate(numbers):
+            for probe in probes:
+                job = job_for(
+                    scene, (samples + len(probes) - 1) // len(probes), seed, PathIntegrator(world, probe, _ALL)
+                )
+                alike.setdefault(probe.flow.carries, []).append((key, number, job))
+    for jobs in alike.values():
+        for (key, number, _), image in zip(jobs, render_jobs([job for *_, job in jobs]), strict=True):
+            images[key][number] = images[key][number] + image
     return images
 
 
@@ -78,37 +98,70 @@ def by_strengths(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> A
 
 def by_shading(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any:
     """For values that change how much light a path carries, and move nothing that it meets."""
-    _refuse_refraction(scene, [key for key in tangents if parameter_of(key) == "ior"])
-    parameters, world, slots = scene.inputs.parameters, scene.world, scene.description.slots | scene.description.arrays
-    camera = scene.bokeh_camera
+    parameters, world, camera = scene.inputs.parameters, scene.world, scene.bokeh_camera
     of_sky = [key for key in tangents if key.startswith("environment.")]
     of_materials = {parameter_of(key) for key in tangents if key.startswith(("objects.", "materials."))}
+    if any(map(is_vertex_colors, tangents)):
+        textures = (
+            pair for entry in layout_of(scene.description).materials.entries for pair in textures_of(entry).items()
+        )
+        of_materials |= {name for name, texture in textures if texture.is_painted}
 
     def job_of(values: dict[str, Any]) -> RenderJob:
         if "environment.pixels" in values:
             values = values | {"environment.pixels": lifted(values["environment.pixels"], FAINTEST)}
         part = Builder(parameters.overlaid(values), scene.files, scene.parts, values, differentiable=True).part
         own = replace(world, sky=part("sky")) if of_sky else world
-        if of_sky or any(role(key) is Role.STRENGTH for key in values):
+        if of_sky or any(role(key) in (Role.STRENGTH, Role.LIGHT_POSE) for key in values):
             own = replace(own, lights=part("lights"))
         if of_materials and world.objects:
             own = replace(own, objects=replace(world.objects, materials=part("materials").differentiated(of_materials)))
         return job_for(scene, samples, seed, PathIntegrator(own, camera, _ALL))
 
+    return _along(job_of, scene, tangents)
+
+
+def by_mask(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any:
+    """The mask is in the rays' weights. Their mean never changes, so their own derivative is a control variate."""
+
+    def through(world: World, camera: Camera) -> Array:
+        def job_of(values: dict[str, Any]) -> RenderJob:
+            lens: Any = camera.lens
+            lens = replace(lens, iris=replace(lens.iris, opening=differentiable_mask(values[MASK])))
+            return job_for(scene, samples, seed, PathIntegrator(world, replace(camera, lens=lens), _ALL))
+
+        return _along(job_of, scene, tangents)
+
+    camera: Any = scene.camera
+    even = World(None, None, single_precision(GradientSky(ONE, ONE)), None, np.int32(0), None, None)  # type: ignore
+    bare = replace(camera, exposure=None, lens=replace(camera.lens, vignetting=None, barrel=None))
+    [level] = render_jobs([job_for(scene, (samples + 3) // 4, fork(seed))])
+    return through(scene.world, scene.bokeh_camera) - level * through(even, bare)
+
+
+def by_depth(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any:
+    photo, [key] = scene.parts["photo"], tangents
+    shape = row(scene.parts["geometry"].shapes.tables[0], 0)
+    colors = Photograph(scene.inputs.vector(scene.description.photo[1].radiance), Texels(photo.texels, photo.size))  # type: ignore
+    rates = -jnp.square(photo.disparity) * posed(shape, None).map.unit
+
+    def job_of(values: dict[str, Any]) -> RenderJob:
+        changes = rates * jnp.take(values[key].ravel(), photo.source)
+        return job_for(scene, samples, seed, DepthDerivative(shape, single_precision(colors), scene.camera, changes))
+
+    return _along(job_of, scene, tangents)
+
+
+def _along(job_of: Callable[[dict[str, Any]], RenderJob], scene: Scene, tangents: Tangents) -> Array:
+    slots, parameters = scene.description.slots | scene.description.arrays, scene.inputs.parameters
     values = {key: jnp.asarray(parameters[slots[key]], jnp.float32) for key in tangents}
     return tangent_picture(job_of, values, {key: jnp.asarray(own, jnp.float32) for key, own in tangents.items()})
-
-
-def _refuse_refraction(scene: Scene, keys: Sequence[str]) -> None:
-    layout = layout_of(scene.description)
-    bodies = [layout.materials.keys[row] for row in np.flatnonzero(layout.has(Lobe.MEDIUM))] if keys else []
-    cause = "has no derivative in solid glass, where it moves the edges of all that is seen or lit through it"
-    if refused := [key for key in keys if key.rpartition(".ior")[0] in bodies]:
-        raise InputError(*(Fault(cause, key) for key in refused))
 
 
 ESTIMATORS: dict[Role | None, Estimator] = {
     Role.LENS: by_lens,
     Role.STRENGTH: by_strengths,
-    **dict.fromkeys((Role.COLOR, Role.PIXELS, Role.FINISH, Role.SKY_TURN), by_shading),
+    **dict.fromkeys((Role.COLOR, Role.PIXELS, Role.FINISH, Role.SKY_TURN, Role.LIGHT_POSE), by_shading),
+    Role.MASK: by_mask,
+    Role.DEPTH: by_depth,
 }

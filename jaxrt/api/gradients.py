@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxrt.api.derivatives import tangent_of
 from jaxrt.api.pictures import final_picture
-from jaxrt.config.keys import DIFFERENTIABLE, role
+from jaxrt.config.keys import role, why_no_derivative
 from jaxrt.core.arrays import is_traced
 from jaxrt.core.precision import in_32_bits
 from jaxrt.errors import Fault, InputError
@@ -34,9 +34,7 @@ def differentiable_picture(scene: Scene, samples: Any, seed: Any) -> Array:
             cause = "a denoised picture has no derivatives; differentiate scene.replace({'film.denoise': False})"
             raise InputError(Fault(cause, "film.denoise"))
         if refused := [key for key in moving if not role(key)]:
-            raise InputError(
-                *(Fault(f"has no derivative; jaxrt computes those of {DIFFERENTIABLE}", key) for key in refused)
-            )
+            raise InputError(*(Fault(why_no_derivative(key), key) for key in refused))
 
         image = picture(*primals)
         if not moving:

@@ -53,9 +53,9 @@ def render(
     `progress` is False; the picture stays if it is True. Ctrl-C raises `Interrupted`, which holds the picture so far.
     A long render keeps its work in the file `checkpoint`, and a later call goes on from there.
 
-    Derivatives are unbiased Monte Carlo estimates, independent of the picture. They exist for the lens,
-    colours and light strengths that were set with `scene.replace`; any other is an error, as is
-    any with `film.denoise`.
+    Derivatives are unbiased Monte Carlo estimates, independent of the picture. They exist for the camera,
+    colours, textures, finishes, depths and lights that were set with `scene.replace`. Any other is an error that says
+    why, as is any with `film.denoise`.
     """
     settings = scene.spec.render
     samples, seed = counts(scene, samples, seed)
@@ -87,7 +87,7 @@ def render(
             keep(running.film, kept)
             if (image := so_far()) is None:
                 raise
-            raise Interrupted(image, running.film.samples) from None
+            raise Interrupted(image, running.film.fewest_samples) from None
     return jax.device_put(developed(scene, running.picture(), seed))
 
 

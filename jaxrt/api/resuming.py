@@ -4,7 +4,6 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,21 +26,19 @@ def start_render(
     settings, inputs = scene.spec.render, scene.inputs
     time_limit, noise_level = inputs.get(settings.time_limit, np.inf), inputs.get(settings.noise_level, 0.0)
     stored = checkpoint and checkpoint.read()
-    film = Film(**stored) if stored else Film(squares=0.0 if noise_level else None)
+    limited = bool(settings.time_limit or noise_level)
+    film = Film(**stored) if stored else Film(squares=0.0 if limited else None)
+    if limited:
+        film.make_adaptive(math.prod(scene.film.size))
     save = _throttled(lambda film: keep(film, checkpoint))
 
     def enough(film: Film) -> bool:
-        if film.seconds >= time_limit or (noise_level and _noise(film) <= noise_level):
+        if film.seconds >= time_limit or (noise_level and film.noise() <= noise_level):
             return True
         save(film)
         return False
 
-    return Render(film_job(scene, samples, seed), among_many, film, enough, bool(settings.time_limit or noise_level))
-
-
-def _noise(film: Film) -> float:
-    """Of the plain picture: a denoiser's guides do not count."""
-    return replace(film, total=film.total[..., :3], squares=film.squares[..., :3]).noise()
+    return Render(film_job(scene, samples, seed), among_many, film, enough, limited)
 
 
 def render_checkpoint(path: str | os.PathLike[str], scene: Scene, samples: int, seed: int) -> Checkpoint:

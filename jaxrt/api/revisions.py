@@ -59,6 +59,11 @@ REVISIONS = (
         lambda scene: (meshes := scene.parts["meshes"]) and meshes.twins,
     ),
     Revision("variance comes from two renders", lambda _: True, ("variance",)),
+    Revision("rays meet a depth map's tiles exactly", lambda scene: scene.description.photo),
+    Revision(
+        "a lens table's pupil holds every colour",
+        lambda scene: scene.camera.spectral and np.any(scene.inputs.array("camera.lens.abbe_numbers")),
+    ),
 )
 
 

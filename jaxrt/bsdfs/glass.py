@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.beckmann import Beckmann
 from jaxrt.bsdfs.bsdf import BSDF, NOTHING, BSDFSample, BSDFValue, Incidence, Lobe, Specular, parameter, switch
@@ -125,9 +125,11 @@ class Glass(BSDF, kind="glass"):
         facets = self._sheet_facets(at, reflects) if self.rough else Smooth()
         normal = facets.sample(at.wo, u)
         wi, pdf = reflect(at.wo, normal), facets.density(at.wo, normal)
+        share = jnp.where(reflects, reflectance, 1 - reflectance)
         if self.rough:
-            pdf *= jnp.where(reflects, reflectance, 1 - reflectance) / 4
-        weight = select(reflects, ONE, self.color) * facets.masking(wi)
+            pdf *= share / 4
+        # To a derivative, the lobe's chance is fixed and its share of the light is not.
+        weight = select(reflects, ONE, self.color) * (facets.masking(wi) * (share / lax.stop_gradient(share)))
         return BSDFSample(Vec(wi.x, wi.y, jnp.where(reflects, wi.z, -wi.z)), weight, jnp.where(wi.z > 0, pdf, 0.0))
 
 

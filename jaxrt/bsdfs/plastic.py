@@ -7,7 +7,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.beckmann import Beckmann
 from jaxrt.bsdfs.bsdf import BSDF, BSDFSample, BSDFValue, Incidence, Lobe, parameter, switch
@@ -82,4 +82,4 @@ class Plastic(BSDF, kind="plastic"):
 
     def _coat_chance(self, wo: Vec) -> Array:
         """More than the coat's share of the energy, since highlights are where the noise is."""
-        return 0.2 + 0.7 * fresnel(abs(wo.z), self.ior)[0]
+        return lax.stop_gradient(0.2 + 0.7 * fresnel(abs(wo.z), self.ior)[0])

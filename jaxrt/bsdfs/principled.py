@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.bsdfs.albedo import Albedo, schlick_weight
 from jaxrt.bsdfs.bsdf import BSDF, NOTHING, BSDFSample, BSDFValue, Incidence, Lobe, parameter, switch
@@ -155,4 +155,4 @@ class Principled(BSDF, kind="principled"):
             self._through * (1 - highlight),
         )
         coat = 0.15 * self.clearcoat + 0.7 * self._coat_albedo(wo) if self.coated else 0.0
-        return coat, facets / (1 - through) if self.transmits else facets, through
+        return lax.stop_gradient((coat, facets / (1 - through) if self.transmits else facets, through))

@@ -1,7 +1,7 @@
 """The aperture's shape. Points are in units of its radius, right and up as seen from behind the camera."""
 
 import math
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,11 @@ from jaxrt.sampling.warps import polar_disc, sample_event
 
 
 class Opening(Protocol):
+    has_one_rim: ClassVar[bool]  # whether each direction from its centre meets the edge once
+
+    @property
+    def centroid(self) -> Pair: ...
+
     def sample(self, u: Pair) -> Pair:
         """A point, in proportion to the light that passes there."""
         ...
@@ -23,13 +28,31 @@ class Opening(Protocol):
         """Of `sample`."""
         ...
 
-    def rim(self, u: Pair) -> tuple[Pair, Pair]:
-        """A point of the edge, and a vector n. If the edge moves by v, the share of light gained is E[n · v]."""
+    def gain(self, point: Pair) -> Real:
+        """The weight of a point that `sample` gave. It is 1, but where a mask is being differentiated."""
+        ...
+
+    def rim(self, u: Pair, way: Pair) -> tuple[Pair, Pair]:
+        """A point of the edge, and a vector n. If the edge moves by v, the share of light gained is E[n · v].
+
+        The point is drawn by `u`; or if there is one rim, it lies in the direction `way`, which is uniform.
+        """
         ...
 
 
+class _Convex:
+    has_one_rim: ClassVar[bool] = True
+
+    @property
+    def centroid(self) -> Pair:
+        return jnp.float32(0), jnp.float32(0)
+
+    def gain(self, point: Pair) -> Real:
+        return 1.0
+
+
 @record
-class Disc:
+class Disc(_Convex):
     def sample(self, u: Pair) -> Pair:
         radius, (x, y) = polar_disc(u)
         return radius * x, radius * y
@@ -37,9 +60,8 @@ class Disc:
     def density(self, point: Pair) -> Array:
         return jnp.where(self.gauge(point) <= 1, 1 / math.pi, 0.0)
 
-    def rim(self, u: Pair) -> tuple[Pair, Pair]:
-        _, (x, y) = polar_disc(u)
-        return (x, y), (2 * x, 2 * y)
+    def rim(self, u: Pair, way: Pair) -> tuple[Pair, Pair]:
+        return way, (2 * way[0], 2 * way[1])
 
     def gauge(self, point: Pair) -> Array:
         """By how much the opening would have to grow to reach the point."""
@@ -47,7 +69,7 @@ class Disc:
 
 
 @record
-class Blades:
+class Blades(_Convex):
     """A polygon with a corner at the top. Roundness blends its squared radius with the circle's."""
 
     roundness: Real | None
@@ -60,10 +82,11 @@ class Blades:
     def density(self, point: Pair) -> Array:
         return jnp.where(self.gauge(point) <= 1, 1 / (self.count * sum(self._areas)), 0.0)
 
-    def rim(self, u: Pair) -> tuple[Pair, Pair]:
-        point, one, zero = self._edge(u[0]), jnp.float32(1), jnp.float32(0)
-        x, y = (2 * jax.jvp(self.gauge, (point,), (axis,))[1] for axis in ((one, zero), (zero, one)))
-        return point, (x, y)
+    def rim(self, u: Pair, way: Pair) -> tuple[Pair, Pair]:
+        (gauge, slope), one, zero = jax.linearize(self.gauge, way), jnp.float32(1), jnp.float32(0)
+        radius = 1 / gauge
+        size = 2 * math.pi * radius * radius / (self.count * sum(self._areas))
+        return (way[0] * radius, way[1] * radius), (size * slope((one, zero)), size * slope((zero, one)))
 
     def gauge(self, point: Pair) -> Array:
         blade = turns(-point[0], point[1]) * self.count
@@ -127,4 +150,4 @@ class Iris:
     @property
     def reach(self) -> float:
         """The radius of a circle around the opening. A picture's corners lie beyond the unit one."""
-        return 1.0 if isinstance(self.opening, Disc | Blades) else math.sqrt(2)
+        return 1.0 if self.opening.has_one_rim else math.sqrt(2)

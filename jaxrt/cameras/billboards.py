@@ -49,6 +49,14 @@ class Billboard:
         """In units of u × v."""
         return jnp.where(self.round > 0, math.pi, 4.0)
 
+    @property
+    def radius(self) -> Array:
+        """Of a circle around it."""
+        u, v = self.u.dot(self.u), self.v.dot(self.v)
+        return jnp.sqrt(
+            jnp.where(self.round > 0, jnp.maximum(u, v) + abs(self.u.dot(self.v)), u + v + 2 * abs(self.u.dot(self.v)))
+        )
+
     def sample(self, u: Pair) -> Vec:
         radius, (x, y) = polar_disc(u)
         s, t = select(self.round > 0, (radius * x, radius * y), (2 * u[0] - 1, 2 * u[1] - 1))

@@ -90,6 +90,10 @@ class Camera:
     def blocks(self) -> bool:
         return self.lens.blocks
 
+    @property
+    def fades(self) -> bool:
+        return self.lens.fades or self.exposure is not None
+
     def aim(self, pixel: Pair) -> Aim:
         listing = self.billboards and self.billboards.listing(pixel)
         return Aim(pixel, self.lens.aim(self._from_axis(pixel, None)), listing)
@@ -155,12 +159,8 @@ class Camera:
     def weight(self, field: Pair, point: Pair) -> Real:
         return self.lens.weight(field, point) * (1.0 if self.exposure is None else self.exposure)
 
-    def through(
-        self, aim: Aim, field: Pair, point: Pair, sample: CameraSample, weight: Real, on_rim: Any = False
-    ) -> CameraRay:
-        local, passes = self.lens.emerge(
-            aim.lens, point, self.lens.slope(field, point, sample.color), sample.color, on_rim
-        )
+    def through(self, aim: Aim, field: Pair, point: Pair, sample: CameraSample, weight: Real) -> CameraRay:
+        local, passes = self.lens.emerge(aim.lens, point, self.lens.slope(field, point, sample.color), sample.color)
         origin = self.position + self.axes.x * local.origin.x + self.axes.y * local.origin.y
         origin = origin if isinstance(local.origin.z, float) else origin + self.axes.z * local.origin.z
         ray = Ray(origin, self.axes.to_world(local.direction))
@@ -168,10 +168,8 @@ class Camera:
             pose = self.motion.at(sample.time)
             ray = Ray(pose.place(ray.origin), pose.turn(ray.direction))
         tint = None if sample.wavelength is None else spectrum.response(sample.wavelength)
-        weight, lamp_rays = (
-            weight if passes is True else jnp.where(passes, weight, 0.0),
-            self.lamp_rays(aim, field, sample),
-        )
+        weight = weight if passes is True else jnp.where(passes, weight, 0.0)
+        lamp_rays = self.lamp_rays(aim, field, sample)
         return CameraRay(ray, weight, sample.time, tint, lamp_rays and Sightline(lamp_rays, point, local))
 
     def _time(self, aim: Aim, u: Array) -> Array | None:

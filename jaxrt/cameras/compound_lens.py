@@ -1,7 +1,6 @@
 """A lens of several surfaces, traced ray by ray.
 
-Its plane is at the rear vertex, and its `field` is a place on the sensor, in metres. Only the sensor and
-the stop ever move, so to the derivatives the glass is just the first thing that a ray meets.
+Its plane is at the rear vertex, and its `field` is a place on the sensor, in metres.
 """
 
 import math
@@ -14,16 +13,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrt.cameras.aperture import Iris
-from jaxrt.cameras.surfaces import Surface, crossed
+from jaxrt.cameras.surfaces import Surface, crossed, mirrored
+from jaxrt.core import spectrum
 from jaxrt.core.programs import program
-from jaxrt.core.record import jvp, record, select
+from jaxrt.core.record import record, select
 from jaxrt.core.tables import length, row
 from jaxrt.core.trig import circle
 from jaxrt.core.vector import UP, ZERO, Pair, Ray, Real, Vec, rotated, rsqrt
 from jaxrt.sampling.distributions import sample_index
 from jaxrt.sampling.warps import polar_disc
 from jaxrt.xla.control import repeat
-from jaxrt.xla.fusion import fused
 
 HEIGHTS = 32  # steps from the axis to the sensor's corner, in the table of exit pupils
 GRID, ZOOMS = 49, 4  # in the search for each
@@ -74,6 +73,10 @@ class CompoundLens:
     def blocks(self) -> bool:
         return True
 
+    @property
+    def fades(self) -> bool:
+        return True
+
     def vergence_at(self, field: Pair) -> Array:
         return self.vergence
 
@@ -87,22 +90,22 @@ class CompoundLens:
         return -field[0] / self.pixel[0], -field[1] / self.pixel[1]
 
     def pupil(self, field: Pair, u: Pair) -> tuple[Pair, Real]:
-        (pupil, outward), (radius, (x, y)) = self._pupil(field), polar_disc(u)
+        (pupil, outward), (radius, (x, y)) = self.exit_pupil(field), polar_disc(u)
         return pupil.at((radius * x, radius * y), outward), self.pupil_area(field)
 
     def density(self, field: Pair, point: Pair) -> Real:
         return 1.0
 
     def pupil_area(self, field: Pair) -> Array:
-        pupil, _ = self._pupil(field)
+        pupil, _ = self.exit_pupil(field)
         return math.pi * pupil.along * pupil.across
 
     def around(self, field: Pair, way: Pair) -> Pair:
-        pupil, outward = self._pupil(field)
+        pupil, outward = self.exit_pupil(field)
         return pupil.at(rotated(way, (outward[0], -outward[1])), outward)
 
     def center(self, field: Pair) -> Pair:
-        pupil, outward = self._pupil(field)
+        pupil, outward = self.exit_pupil(field)
         return rotated((pupil.chief, 0.0), outward)
 
     def slope(self, field: Pair, point: Pair, color: Array | None) -> Pair:
@@ -116,57 +119,39 @@ class CompoundLens:
         ray = self.trace(point, slope, color, length(self.surfaces)).ray
         return ray.origin, (ray.direction.x / ray.direction.z, ray.direction.y / ray.direction.z)  # type: ignore
 
-    def emerge(self, aim: None, point: Pair, slope: Pair, color: Array | None, on_rim: Any) -> tuple[Ray, Any]:
+    def entering(self, place: Vec, direction: Vec, color: Array | None) -> tuple[Pair, Pair]:
+        """Light's own way is traced through the lens's mirror image."""
+        start = Ray(place * Vec(1.0, 1.0, -1.0), (direction * Vec(-1.0, -1.0, 1.0)).normalized())
+        ray = replace(self, surfaces=mirrored(self.surfaces)).follow(start, color, length(self.surfaces)).ray
+        x, y = -ray.direction.x / ray.direction.z, -ray.direction.y / ray.direction.z
+        rest = row(self.surfaces.vertex, 0) + ray.origin.z
+        return (ray.origin.x + x * rest, ray.origin.y + y * rest), (x, y)  # type: ignore
+
+    def emerge(self, aim: None, point: Pair, slope: Pair, color: Array | None) -> tuple[Ray, Any]:
         passage = self.trace(point, slope, color, length(self.surfaces))
-        passes = (passage.span <= 1) & (on_rim | (self.iris.gauge(passage.at_stop) <= self.stop_radius))
+        passes = (passage.span <= 1) & (self.iris.gauge(passage.at_stop) <= self.stop_radius)
         passes &= passage.ray.direction.z > 0  # NaN, from a miss or a total reflection, fails every test
         return select(passes, passage.ray, Ray(ZERO, UP)), passes
 
     def trace(self, point: Pair, slope: Pair, color: Array | None, count: Array | int) -> Passage:
-        """Through the first `count` surfaces. It is a loop, so that compile time does not grow with the table."""
+        return self.follow(Ray(Vec(*point, row(self.surfaces.vertex, 0)), Vec(*slope, 1.0).normalized()), color, count)
 
-        def note(before: Passage, ray: Ray, rim: Array, is_stop: Array) -> Passage:
-            x, y = ray.origin.x, ray.origin.y
-            span = jnp.maximum(before.span, (x * x + y * y) * (1 / rim**2))
-            return Passage(ray, span, select(is_stop, (x, y), before.at_stop))
+    def follow(self, ray: Ray, color: Array | None, count: Array | int) -> Passage:
+        """Through the first `count` surfaces. It is a loop, so that compile time does not grow with the table."""
 
         def cross(number: Array, before: Passage) -> Passage:
             surface = row(self.surfaces, number)
-            return note(before, crossed(surface, before.ray, color), surface.rim, number == self.stop)
+            ray = crossed(surface, before.ray, color)
+            x, y = ray.origin.x, ray.origin.y
+            span = jnp.maximum(before.span, (x * x + y * y) * (1 / surface.rim) ** 2)
+            return Passage(ray, span, select(number == self.stop, (x, y), before.at_stop))
 
-        ray = Ray(Vec(*point, row(self.surfaces.vertex, 0)), Vec(*slope, 1.0).normalized())
         return repeat(count, cross, jax.tree.map(jnp.float32, Passage(ray, jnp.float32(0), (0.0, 0.0))))
 
-    def widening(
-        self, change: "CompoundLens", zoom: Real, field: Pair, u: Pair, u_spare: Pair, color: Array | None
-    ) -> tuple[tuple[Pair, Real], tuple[Pair, Real]]:
-        """Only the edge: what the rest gives up for it is in `brightness`."""
-        center, way = self.center(field), polar_disc(u)[1]
-        distance, steepness = self._edge(field, center, way, color)
-        _, rate = jvp(lambda lens: lens._excess(field, center, way, distance, color), (self,), (change,))
-        gained = -2 * math.pi * distance * rate / steepness
-        found = jnp.isfinite(gained) & (distance > 0)
-        edge = select(found, (center[0] + way[0] * distance, center[1] + way[1] * distance), center)
-        return (edge, jnp.where(found, gained, 0.0)), (center, 0.0)
+    def at_stop(self, field: Pair, point: Pair) -> Pair:
+        return self.trace(point, self.slope(field, point, None), None, self.stop + 1).at_stop
 
-    def _excess(self, field: Pair, center: Pair, way: Pair, distance: Array, color: Array | None) -> Array:
-        """How far outside the stop a ray passes, whose point is `distance` from `center`."""
-        point = center[0] + way[0] * distance, center[1] + way[1] * distance
-        return self.iris.gauge(self._at_stop(field, point, color)) - self.stop_radius
-
-    def _at_stop(self, field: Pair, point: Pair, color: Array | None) -> Pair:
-        return self.trace(point, self.slope(field, point, color), color, self.stop + 1).at_stop
-
-    def _edge(self, field: Pair, center: Pair, way: Pair, color: Array | None) -> Pair:
-        """The distance at which there is no excess, and the excess's slope there."""
-
-        def improve(distance: Array, field: Pair, center: Pair, way: Pair, color: Array | None) -> Pair:
-            return _newton(lambda distance: self._excess(field, center, way, distance, color), distance)
-
-        start = self._pupil(field)[0].across, jnp.float32(1)
-        return repeat(NEWTON_STEPS, lambda _, state: fused(improve)(state[0], field, center, way, color), start)
-
-    def _pupil(self, field: Pair) -> tuple[Pupil, Pair]:
+    def exit_pupil(self, field: Pair) -> tuple[Pupil, Pair]:
         """Also the direction of the field from the axis."""
         assert self.pupils
         x = jnp.where(abs(field[0]) + abs(field[1]) < 1e-12, 1e-12, field[0])
@@ -186,7 +171,8 @@ def calibrated(lens: CompoundLens) -> CompoundLens:
 
     def squared_sine(turn: Array) -> Array:
         start = fixed.radius * fixed.back * fixed.pitch / fixed.pixel[0] / 2  # half the paraxial guess
-        distance = _root(lambda distance: upright._excess(axis, axis, circle(turn), distance, None), start)
+        x, y = circle(turn)
+        distance = _root(lambda r: upright.iris.gauge(upright.at_stop(axis, (r * x, r * y))) - lens.stop_radius, start)
         return distance**2 / (distance**2 + lens.back**2)
 
     solid_angle = math.pi * jax.vmap(squared_sine)((jnp.arange(251, dtype=jnp.float32) + 0.5) / 251).mean()
@@ -202,13 +188,19 @@ def _find_pupil(lens: CompoundLens, height: Array) -> Pupil:
 
     rimmed = replace(lens, surfaces=replace(lens.surfaces, rim=rims))
 
-    def span(*point: Array) -> Array:
-        passage = rimmed.trace(point, lens.slope(field, point, None), None, len(rims))  # type: ignore
+    # The pupils of other colours lie between those of the spectrum's ends.
+    colors = spectrum.index_change(spectrum.wavelength(jnp.linspace(0, 1, 2 if lens.surfaces.dispersion else 1)))[
+        :, None, None
+    ]
+
+    def span(x: Array, y: Array, color: Array) -> Array:
+        passage = rimmed.trace((x, y), lens.slope(field, (x, y), color), color, len(rims))
         return jnp.nan_to_num(passage.span, nan=1e30)
 
     def close_in(_: int, pupil: Pupil) -> Pupil:
-        worst = jnp.vectorize(span)(pupil.center + pupil.along * x, pupil.across * y)
-        passes = worst <= jnp.maximum(worst.min(), 1.0)  # a small stop may lie between the rays: keep the nearest
+        worst = jnp.vectorize(span)(pupil.center + pupil.along * x, pupil.across * y, colors)
+        # A small stop may lie between the rays, so the nearest is kept.
+        passes = (worst <= jnp.maximum(worst.min(axis=(1, 2), keepdims=True), 1.0)).any(axis=0)
         left, right = jnp.where(passes, x, 1).min() - cell, jnp.where(passes, x, -1).max() + cell
         middle, along, across = (left + right) / 2, (right - left) / 2, jnp.where(passes, y, 0).max() + cell
         fit = jnp.where(passes, jnp.hypot((abs(x - middle) + cell) / along, (y + cell) / across), 1).max()
@@ -217,7 +209,7 @@ def _find_pupil(lens: CompoundLens, height: Array) -> Pupil:
         )
 
     def off_center(x: Array) -> Real:
-        return lens._at_stop(field, (x, jnp.float32(0)), None)[0]
+        return lens.at_stop(field, (x, jnp.float32(0)))[0]
 
     start = 1.5 * rims[0]
     pupil = lax.fori_loop(0, ZOOMS, close_in, Pupil(jnp.float32(0), start, start, jnp.float32(0)))
@@ -225,11 +217,9 @@ def _find_pupil(lens: CompoundLens, height: Array) -> Pupil:
     return replace(pupil, chief=jnp.where(jnp.isfinite(chief), chief, pupil.center))
 
 
-def _newton(function: Callable[[Array], Real], x: Array) -> Pair:
-    """A better root, and the slope at the old one."""
-    value, slope = jax.jvp(function, (x,), (jnp.float32(1),))
-    return x - value / slope, slope
-
-
 def _root(function: Callable[[Array], Real], start: Array) -> Array:
-    return lax.fori_loop(0, NEWTON_STEPS, lambda _, x: _newton(function, x)[0], start)
+    def improve(_: int, x: Array) -> Array:
+        value, slope = jax.jvp(function, (x,), (jnp.float32(1),))
+        return x - value / slope
+
+    return lax.fori_loop(0, NEWTON_STEPS, improve, start)

@@ -18,6 +18,8 @@ class Filter(Protocol):
         """An offset from the pixel's centre, in pixels."""
         ...
 
+    def density(self, offset: Array) -> Array: ...
+
     def sample_half_width(self, u: Array) -> Array:
         """The filter is a stack of centred boxes: the half-width of the one at `u` of its height, from the top."""
         ...
@@ -30,6 +32,9 @@ class BoxFilter:
     def sample(self, u: Array) -> Array:
         return u - 0.5
 
+    def density(self, offset: Array) -> Array:
+        return jnp.where(abs(offset) < 0.5, 1.0, 0.0)
+
     def sample_half_width(self, u: Array) -> Array:
         return jnp.float32(0.5)
 
@@ -40,6 +45,9 @@ class TentFilter:
 
     def sample(self, u: Array) -> Array:
         return tent(u)
+
+    def density(self, offset: Array) -> Array:
+        return jnp.where(abs(offset) < 1, 1 - abs(offset), 0.0)
 
     def sample_half_width(self, u: Array) -> Array:
         return u
@@ -52,6 +60,9 @@ class GaussianFilter:
 
     def sample(self, u: Array) -> Array:
         return self.sigma * math.sqrt(2) * lax.erf_inv(2 * u - 1)
+
+    def density(self, offset: Array) -> Array:
+        return self.peak * jnp.exp(offset * offset * (-0.5 / self.sigma**2))
 
     def sample_half_width(self, u: Array) -> Array:
         return self.sigma * jnp.sqrt(-2 * jnp.log(1 - u))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxrt.cameras.billboards import COPIES, ENTRY_BITS, LOOSE, RIVALLED, SKY, Billboard, Billboards
+from jaxrt.cameras.billboards import COPIES, ENTRY_BITS, LOOSE, RIVALLED, Billboard, Billboards
 from jaxrt.cameras.camera import Camera, CameraSample
 from jaxrt.cameras.lamp_rays import miss, newton_step
 from jaxrt.core import spectrum
@@ -15,7 +15,7 @@ from jaxrt.core.motion import Motion
 from jaxrt.core.outline import Outline
 from jaxrt.core.programs import program
 from jaxrt.core.record import record, select
-from jaxrt.core.vector import Frame, Pair, Vec, inverse_jacobian
+from jaxrt.core.vector import Frame, Pair, Real, Vec, inverse_jacobian
 
 LARGEST_SHARE = 0.5  # of the aperture; ordinary rays find a lamp that takes up more
 CROWDED = 2.0  # and likewise several in one pixel, whose shares add up to this
@@ -32,7 +32,8 @@ class Lamps:
 
     outline: Outline
     source: Array
-    motion: Motion | None
+    near: Real  # as a `Billboard` is
+    motion: Motion | None = None
 
 
 @program("sky")
@@ -54,7 +55,7 @@ def place_billboards(lamps: Lamps, camera: Camera, size: Array, sky: bool) -> Bi
 
 def _facing(lamp: Lamps, camera: Camera) -> Billboard:
     """The outline's silhouette, widened just enough to hold for every point of the lens at every moment."""
-    outline, near = lamp.outline, jnp.where(lamp.source == SKY, 0.0, 1.0)
+    outline, near = lamp.outline, jnp.float32(lamp.near)
     if lamp.motion and lamp.motion.spin:
         outline = select(lamp.motion.spin.rate > 0, Outline.ball(outline.center, outline.radius, 0.0), outline)
     view, span = outline.center - camera.position * near, _times(camera)[-1]
@@ -102,7 +103,7 @@ def _footprint(board: Billboard, camera: Camera) -> tuple[Array, Array, Array]:
             return field[0] - dx, field[1] - dy
 
         field, center = lax.fori_loop(0, FIELD_STEPS, improve, (zero, zero)), own.center
-        radius = jnp.hypot(own.u.length(), own.v.length()) * center.length() / (center.z**2 * lens.pitch)
+        radius = own.radius * center.length() / (center.z**2 * lens.pitch)
         sums, reach = (SUMS * jnp.stack(camera.landing(field, sample))).sum(axis=1), radius + _spread(camera)
         reach = reach * np.hypot(*SUMS.T) + camera.filter.reach * abs(SUMS).sum(axis=1)
         # Its edge is tried, since it may reach to the plane of focus.

@@ -41,7 +41,7 @@ def newton_step(
     dx, dy = inverse @ aside
     point = point[0] - dx, point[1] - dy
     facing = board.u.cross(board.v).dot(Vec(*(off(point)[1] if lens.newton_steps == 1 else slope), 1.0))
-    return point, board.area * abs((inverse.xx * inverse.yy - inverse.xy * inverse.yx) * facing)
+    return point, board.area * abs(inverse.determinant * facing)
 
 
 @record
@@ -55,12 +55,17 @@ class LampRays:
     field: Pair
     color: Array | None
 
+    @property
+    def board(self) -> Billboard:
+        """A lamp ray's own."""
+        return self.billboards.of(self.listing.entry, self.view)
+
     def pupil(self, u: Pair, ordinary: tuple[Pair, Real]) -> tuple[Pair, Real]:
         """In place of the `ordinary` draw of the lens, if this is a lamp ray."""
         is_lamp_ray = self.listing.is_lamp_ray
 
         def aimed(ordinary: tuple[Pair, Real]) -> tuple[Pair, Real]:
-            board = self.billboards.of(self.listing.entry, self.view)
+            board = self.board
             point, patch, found = self.solve(board, board.sample(u))
             factor = self.listing.share * patch * self.lens.density(self.field, point)
             return select(is_lamp_ray, select(found, (point, factor), (ordinary[0], 0.0)), ordinary)
@@ -92,6 +97,7 @@ class Sightline:
     among: LampRays
     point: Pair
     ray: Ray  # in the camera's own coordinates
+    on_rim: Array | bool = False  # of the aperture, where a probe's lamp rays find all points that lead to a billboard
 
     @property
     def is_lamp_ray(self) -> Array:
@@ -123,6 +129,6 @@ class Sightline:
                 point, _, found = among.solve(board := board_at(looked - 1), board.crossing(self.ray)[0])
                 return looked < 0, found & among.is_near(point, self.point)
 
-            return loop(lambda state: state[0], confirm, (crosses & ~self.is_lamp_ray, crosses))[1]
+            return loop(lambda state: state[0], confirm, (crosses & ~(self.is_lamp_ray | self.on_rim), crosses))[1]
 
         return ~each_ray(is_taken, ahead > 0, jnp.bool_(False)) & (~self.is_lamp_ray | is_own & seen)

@@ -6,7 +6,7 @@ A ray inside the camera is a `point` on the lens's plane, and a `slope`: dx/dz a
 metres on the sensor for a compound one. `color` is `spectrum.index_change` of the ray's wavelength, if it has one.
 """
 
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol
 
 from jax import Array
 
@@ -38,6 +38,11 @@ class Lens(Protocol):
     @property
     def blocks(self) -> bool:
         """Whether a ray can have no weight."""
+        ...
+
+    @property
+    def fades(self) -> bool:
+        """Whether its rays' weights differ."""
         ...
 
     def vergence_at(self, field: Pair) -> Array:
@@ -80,12 +85,10 @@ class Lens(Protocol):
         """A place and the slope of the ray in front of the lens, even if a rim would stop it."""
         ...
 
-    def emerge(self, aim: Any, point: Pair, slope: Pair, color: Array | None, on_rim: Any) -> tuple[Ray, Any]:
-        """The ray in front of the lens, and whether it gets there. One `on_rim` is known to clear the stop."""
+    def entering(self, place: Vec, direction: Vec, color: Array | None) -> tuple[Pair, Pair]:
+        """The point and slope of a ray in front of the lens: the inverse of `leaving`."""
         ...
 
-    def widening(
-        self, change: Self, zoom: Real, field: Pair, u: Pair, u_spare: Pair, color: Array | None
-    ) -> tuple[tuple[Pair, Real], tuple[Pair, Real]]:
-        """Two draws like `pupil`'s, on the aperture's edge and within it, that add up to the effect of its change."""
+    def emerge(self, aim: Any, point: Pair, slope: Pair, color: Array | None) -> tuple[Ray, Any]:
+        """The ray in front of the lens, and whether it gets there."""
         ...

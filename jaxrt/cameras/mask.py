@@ -1,26 +1,34 @@
 """An aperture that is a picture of how much light each part passes. Its longer side spans the diameter."""
 
+from dataclasses import replace
+from typing import ClassVar
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrt.core.arrays import AnyArray, gather, on_device, remembered, repeated, xp
+from jaxrt.core.arrays import AnyArray, clamp, detached, gather, lifted, on_device, remembered, repeated, xp
 from jaxrt.core.record import record, select
-from jaxrt.core.tables import row
-from jaxrt.core.vector import Pair
+from jaxrt.core.tables import read, row
+from jaxrt.core.vector import Pair, Real
 from jaxrt.sampling.distributions import PiecewiseConstant2D, run_lengths, sample_index
 
 SIDE = 256  # a larger picture is averaged down to this many pixels across
 ENTRIES = 2**18
+CLOSED_SHARE = 0.75  # of a derivative's rays, which are spread over open and closed parts alike
 
 
 @record
 class Mask:
     """An `Opening`."""
 
+    has_one_rim: ClassVar[bool] = False
+
     distribution: PiecewiseConstant2D
     densities: Array  # of each pixel, row by row
     edges: tuple[Pair, Pair]  # an inverse-CDF table over the steps between pixels: each one's middle and `rim` vector
+    centroid: Pair
+    gains: Array | None = None  # for each pixel
 
     def sample(self, u: Pair) -> Pair:
         (column, line), (dx, dy) = self.distribution.sample(u)
@@ -28,12 +36,20 @@ class Mask:
         return (column + dx - width / 2) * pixel, (height / 2 - line - dy) * pixel
 
     def density(self, point: Pair) -> Array:
+        inside, pixel = self._pixel_at(point)
+        return jnp.where(inside, read(self.densities, pixel), 0.0)
+
+    def gain(self, point: Pair) -> Real:
+        return 1.0 if self.gains is None else read(self.gains, self._pixel_at(point)[1])
+
+    def _pixel_at(self, point: Pair) -> tuple[Array, Array]:
+        """Whether it is within the picture, and the nearest pixel's number."""
         (width, height), per_unit = self.distribution.size, max(self.distribution.size) / 2
         x, y = jnp.floor(width / 2 + point[0] * per_unit), jnp.floor(height / 2 - point[1] * per_unit)
-        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        return jnp.where(inside, row(self.densities, (y * width + x).astype(jnp.int32)), 0.0)
+        column, line = (jnp.where(p > 0, jnp.minimum(p, side - 1), 0) for p, side in ((x, width), (y, height)))
+        return (x == column) & (y == line), (line * width + column).astype(jnp.int32)
 
-    def rim(self, u: Pair) -> tuple[Pair, Pair]:
+    def rim(self, u: Pair, way: Pair) -> tuple[Pair, Pair]:
         (x, y), normal = row(self.edges, sample_index(self.edges[0][0].size, u[0])[0])
         along = (u[1] - 0.5) * (2 / max(self.distribution.size))
         return select(normal[0] == 0, (x + along, y), (x, y + along)), normal
@@ -41,7 +57,7 @@ class Mask:
 
 def reduced(transmission: AnyArray) -> AnyArray:
     """Each new pixel is the mean over its area."""
-    transmission, scale = xp.maximum(transmission, 0), min(SIDE / max(transmission.shape), 1)
+    transmission, scale = clamp(transmission, 0, np.inf), min(SIDE / max(transmission.shape), 1)
     for _ in range(2 * (scale < 1)):
         edges = np.linspace(0, old := len(transmission), max(round(old * scale), 1) + 1)[:, None]
         overlaps = np.diff(np.clip(edges - np.arange(old), 0, 1), axis=0) / edges[1]
@@ -62,4 +78,14 @@ def build_mask(transmission: AnyArray) -> Mask:
     lengths = run_lengths(abs(across + up), total := ENTRIES // 4 + len(x), every=True)
     share = total / xp.maximum(lengths, 1)
     table = gather(((x, y), (across * share, up * share)), repeated(np.arange(len(x)), lengths, total))
-    return Mask(distribution, *on_device((held.ravel() / (ENTRIES * pixel**2), table)))
+    rows, columns = np.indices(held.shape) + 0.5
+    centroid = tuple((held * place).sum() * (pixel / ENTRIES) for place in (columns - width / 2, height / 2 - rows))
+    return Mask(distribution, *on_device((held.ravel() / (ENTRIES * pixel**2), table, centroid)))
+
+
+def differentiable_mask(transmission: Array) -> Mask:
+    """The same opening. Its rays cover the closed parts too, and the picture is in their weights."""
+    shares = reduced(transmission)
+    shares /= shares.sum()
+    mask = build_mask((1 - CLOSED_SHARE) * detached(shares) + CLOSED_SHARE / shares.size)
+    return replace(mask, gains=lifted(shares.ravel() * (max(shares.shape) / 2) ** 2 / mask.densities))

@@ -1,5 +1,8 @@
 """Refraction at one surface of a lens: a sphere, a conic or an even asphere. The axis is z."""
 
+from dataclasses import replace
+
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -28,6 +31,14 @@ class Surface:
     index: Pair  # behind it and in front of it
     dispersion: Pair | None  # their n_F - n_C
     asphere: Asphere | None
+
+
+def mirrored(table: Surface) -> Surface:
+    """The table as seen with z reversed, in the order that a ray then meets it."""
+    own, asphere = table.dispersion, table.asphere
+    asphere = asphere and replace(asphere, terms=tuple(-term for term in asphere.terms))
+    table = Surface(-table.vertex, -table.curvature, table.rim, table.index[::-1], own and own[::-1], asphere)
+    return jax.tree.map(lambda column: column[::-1], table)
 
 
 def crossed(surface: Surface, ray: Ray, color: Array | None) -> Ray:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrt.cameras.aperture import Disc, Iris
+from jaxrt.cameras.aperture import Iris
 from jaxrt.cameras.distortion import Distortion
 from jaxrt.core.record import record
 from jaxrt.core.vector import Pair, Ray, Real, Vec
@@ -37,6 +37,10 @@ class ThinLens:
         return self.barrel is not None
 
     @property
+    def fades(self) -> bool:
+        return self.blocks or self.vignetting is not None
+
+    @property
     def _pixel(self) -> Pair:
         return self.pitch, self.pitch if self.tall is None else self.pitch * self.tall
 
@@ -52,7 +56,7 @@ class ThinLens:
         return x / self._pixel[0], y / self._pixel[1]
 
     def pupil(self, field: Pair, u: Pair) -> tuple[Pair, Real]:
-        return self._on_lens(self.iris.opening.sample(u)), 1.0
+        return self.on_lens(self.iris.opening.sample(u)), 1.0
 
     def density(self, field: Pair, point: Pair) -> Real:
         inverse = 1 / self.radius
@@ -79,34 +83,28 @@ class ThinLens:
         return x - point[0] * vergence, y - point[1] * vergence
 
     def weight(self, field: Pair, point: Pair) -> Real:
-        weight = 1.0
+        inverse = 1 / _nonzero(self.radius)
+        weight = self.iris.opening.gain(self.iris.unplace((point[0] * inverse, point[1] * inverse)))
+        weight = weight if isinstance(weight, float) else jnp.where(self.radius == 0, 1.0, weight)
         if self.vignetting is not None:
-            weight = 1 + self.vignetting * (1 / (1 + field[0] ** 2 + field[1] ** 2) ** 2 - 1)
+            weight *= 1 + self.vignetting * (1 / (1 + field[0] ** 2 + field[1] ** 2) ** 2 - 1)
         if self.barrel is not None:
-            x, y = (p * (1 / _nonzero(self.radius)) + f * self.barrel for p, f in zip(point, field, strict=True))
+            x, y = (p * inverse + f * self.barrel for p, f in zip(point, field, strict=True))
             weight *= jnp.clip(((1 + BARREL_EDGE) ** 2 - x * x - y * y) * (1 / ((1 + BARREL_EDGE) ** 2 - 1)), 0.0, 1.0)
         return weight
 
     def leaving(self, point: Pair, slope: Pair, color: Array | None) -> tuple[Vec, Pair]:
         return Vec(*point, 0.0), slope
 
-    def emerge(self, aim: Any, point: Pair, slope: Pair, color: Array | None, on_rim: Any) -> tuple[Ray, Any]:
+    def entering(self, place: Vec, direction: Vec, color: Array | None) -> tuple[Pair, Pair]:
+        x, y = direction.x / direction.z, direction.y / direction.z
+        return (place.x - x * place.z, place.y - y * place.z), (x, y)  # type: ignore
+
+    def emerge(self, aim: Any, point: Pair, slope: Pair, color: Array | None) -> tuple[Ray, Any]:
         return Ray(Vec(*point, 0.0), Vec(*slope, 1.0).normalized()), aim[1] if aim else True
 
-    def widening(
-        self, change: "ThinLens", zoom: Real, field: Pair, u: Pair, u_spare: Pair, color: Array | None
-    ) -> tuple[tuple[Pair, Real], tuple[Pair, Real]]:
-        """What comes in over the edge is made up by all else, since the aperture does not set the brightness."""
-        opening, turn = self.iris.opening, self.iris.turn
-        (x, y), (across, up) = opening.rim(u)
-        gained = jnp.where(self.radius == 0, 0.0, change.radius / _nonzero(self.radius) - zoom) * (x * across + y * up)
-        if turn and change.iris.turn:
-            gained += (turn[0] * change.iris.turn[1] - turn[1] * change.iris.turn[0]) * (x * up - y * across)
-        # The inner point must not depend on `gained`. A disc's is the same all round, so there the two can be paired.
-        inner, _ = self.pupil(field, u if isinstance(opening, Disc) else u_spare)
-        return (self._on_lens((x, y)), gained), (inner, -gained)
-
-    def _on_lens(self, point: Pair) -> Pair:
+    def on_lens(self, point: Pair) -> Pair:
+        """From a point of the opening."""
         x, y = self.iris.place(point)
         return self.radius * x, self.radius * y
 

@@ -15,6 +15,7 @@ from jaxrt.config.model import validate
 from jaxrt.errors import InputError
 from jaxrt.inverse.fit import prepare, solve
 from jaxrt.inverse.parameters import frees_depth
+from jaxrt.inverse.result import file_of
 from jaxrt.inverse.resume import fit_checkpoint
 from jaxrt.inverse.views import Observation, View
 from jaxrt.io.files import check_apart, check_writable
@@ -63,7 +64,8 @@ def run_fit(file: Document, overrides: Mapping[str, Any], folder: Path, progress
 
     spec, observations, inputs = read_fit(file, overrides)
     names = DEPTH_FILES if frees_depth(observations[0].scene, spec.free) else FILES
-    outputs = [folder / name for name in (*names, CHECKPOINT)]
+    arrays = (file_of(key) for key in spec.free if key in observations[0].scene.description.arrays)
+    outputs = [folder / name for name in dict.fromkeys((*names, *arrays, CHECKPOINT))]
     check_apart(outputs, inputs)
     for path in outputs:
         check_writable(path)

@@ -35,6 +35,10 @@ class FitOptions(Model):
     """In each pixel of a render."""
     align: bool | None = None
     """Estimate each view's shift, gain and offset; on by default for `rgbd` scenes."""
+    smoothness: Annotated[float, number(0)] = 0.002
+    """The weight of a free picture's total variation, beside the mean relative squared error."""
+    steps: Annotated[int, number(1, 10**6, whole=True)] = 200
+    """Of descent, where a picture is free."""
     seed: Annotated[int, number(0, MOST_SEED, whole=True)] = 0
 
 

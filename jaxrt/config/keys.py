@@ -4,15 +4,19 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from jaxrt.errors import Fault, InputError, suggestion
+from jaxrt.io.paraxial import COLUMNS
 
 
 class Role(Enum):
-    LENS = auto()
+    LENS = auto()  # any of the camera's numbers
     COLOR = auto()
     STRENGTH = auto()
     PIXELS = auto()  # an array of colours
     FINISH = auto()  # a roughness or an index, or its texture's values
     SKY_TURN = auto()
+    MASK = auto()
+    DEPTH = auto()
+    LIGHT_POSE = auto()
 
 
 FOCUS = "camera.focus_distance"
@@ -26,15 +30,24 @@ BENDS = (
     *("camera.chromatic_aberration.longitudinal", "camera.chromatic_aberration.lateral", "camera.tilt", "camera.swing"),
 )
 FADES = ("camera.vignetting", "camera.cats_eye", "camera.iso", "camera.exposure_compensation")
+POSITION, SHIFT, MASK = "camera.position", "camera.shift", "camera.aperture_image"
+POSE = (POSITION, "camera.look_at", "camera.up")
+GLASS = tuple(f"camera.lens.{name}" for name in COLUMNS)
 
-_LENS = {FOCUS, *APERTURES, *VIEWS, ROTATION, *BENDS, *FADES}
+_LENS = {FOCUS, *APERTURES, *VIEWS, ROTATION, *BENDS, *FADES, *POSE, SHIFT, *GLASS}
 _TEXTURE_COLORS, _STRENGTHS = ("even", "odd", "tint"), ("radiance", "intensity", "irradiance", "bottom", "top")
 _SKY = {"environment.scale": Role.STRENGTH, "environment.pixels": Role.PIXELS, "environment.rotate_y": Role.SKY_TURN}
 FINISHES = ("roughness", "clearcoat_roughness", "ior")
 DIFFERENTIABLE = (
-    "the lens (focus_distance, aperture, f_number, vfov, focal_length_mm, sensor_width_mm, blade_rotation,"
-    " distortion, chromatic_aberration, vignetting, cats_eye, tilt, swing), exposure, colours and light strengths"
+    "the lens and its faults, table and aperture_image; the camera's pose and exposure; colours, textures and skies;"
+    " roughness and ior; an rgbd's depth; and lights' strengths and poses"
 )
+# Why some others have none, by the ends of their keys.
+_EDGES = "it moves the edges of the object and of its shadows, whose term jaxrt lacks"
+_OBSTACLES = dict.fromkeys(
+    ("center", "radius", "size", "corner", "edge_u", "edge_v", "point", "normal", "vertices", "translate", "rotate"),
+    _EDGES,
+) | dict.fromkeys(("velocity", "spin"), _EDGES)
 
 LAYERS = (
     *("depth", "distance", "normal", "albedo", "object_id", "coc"),
@@ -48,6 +61,15 @@ def role(key: str) -> Role | None:
         return Role.LENS
     if key in _SKY:
         return _SKY[key]
+    if key == MASK:
+        return Role.MASK
+    section, *rest = key.split(".")
+    if (section, rest[1:]) == ("objects", ["depth"]):
+        return Role.DEPTH
+    if is_vertex_colors(key):
+        return Role.PIXELS
+    if section == "lights" and rest[1:] in (["position"], ["direction"]):
+        return Role.LIGHT_POSE
     name, is_array = parameter_of(key), key.endswith(".pixels") or is_photo_color(key)
     if name in FINISHES:
         return Role.FINISH
@@ -56,8 +78,17 @@ def role(key: str) -> Role | None:
     return None
 
 
+def why_no_derivative(key: str) -> str:
+    obstacle = key.startswith("objects.") and _OBSTACLES.get(key.split(".", 2)[-1])
+    return f"has no derivative: {obstacle}" if obstacle else f"has no derivative; jaxrt has those of {DIFFERENTIABLE}"
+
+
 def is_photo_color(key: str) -> bool:
     return key.startswith("objects.") and key.split(".")[2:] == ["color"]
+
+
+def is_vertex_colors(key: str) -> bool:
+    return key.startswith("objects.") and key.split(".")[2:] == ["colors"]
 
 
 def parameter_of(key: str) -> str:
@@ -65,6 +96,8 @@ def parameter_of(key: str) -> str:
     owner, _, name = key.rpartition(".")
     if is_photo_color(key):
         return "radiance"
+    if is_vertex_colors(key):
+        return "color"
     return owner.rpartition(".")[2] if name in (*_TEXTURE_COLORS, "pixels") else name
 
 

@@ -452,6 +452,8 @@ class Mesh(Solid):
     """Each triangle's vertices, counted from 0. With `vertices`, in place of a file."""
     normals: Annotated[Any, array("n", 3)] = None
     uvs: Annotated[Any, array("n", 2)] = None
+    colors: Annotated[Any, array("n", 3)] = None
+    """Each vertex's, for a `mesh` texture: linear, from 0 to 1."""
     materials: Named[MaterialOrName]  # type: ignore
     """For some of its faces, in place of `material`: by the names of the file's own materials."""
     face_materials: Annotated[Any, array("m", whole=True)] = None

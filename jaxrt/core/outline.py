@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrt.core.arrays import xp
 from jaxrt.core.record import record
 from jaxrt.core.vector import Frame, Real, Vec
 
@@ -21,6 +22,12 @@ class Outline:
     @staticmethod
     def ball(center: Vec, radius: Real, tight: Real) -> "Outline":
         return Outline(center, Frame(Vec(radius, 0.0, 0.0), Vec(0.0, radius, 0.0), Vec(0.0, 0.0, radius)), 1.0, tight)
+
+    @property
+    def longest(self) -> Any:
+        """From its centre to its farthest point."""
+        x, y, z = self.axes.x.length(), self.axes.y.length(), self.axes.z.length()
+        return xp.where(self.round > 0, Vec(x, y, z).max(), xp.hypot(x, y))
 
     @property
     def radius(self) -> Any:

@@ -114,6 +114,10 @@ class Matrix:
     yx: Array
     yy: Array
 
+    @property
+    def determinant(self) -> Array:
+        return self.xx * self.yy - self.xy * self.yx
+
     def __matmul__(self, v: Pair) -> Pair:
         return self.xx * v[0] + self.xy * v[1], self.yx * v[0] + self.yy * v[1]
 

@@ -18,12 +18,13 @@ from jaxrt.config.keys import APERTURES, FOCUS, ROTATION, Role, role
 from jaxrt.config.model import validate
 from jaxrt.core.precision import in_32_bits
 from jaxrt.inverse.defocus.fit import check_views, fit_depth
+from jaxrt.inverse.descent import fit_pictures
 from jaxrt.inverse.misfit import find_misfit
 from jaxrt.inverse.newton import newton_step
 from jaxrt.inverse.objective import Objective
-from jaxrt.inverse.parameters import Parameters, check_free, frees_depth
+from jaxrt.inverse.parameters import Parameters, check_free, free_pictures, frees_depth
 from jaxrt.inverse.refine import NEARBY, Descent, Progress, refine
-from jaxrt.inverse.result import Comparison, FitResult, verdict
+from jaxrt.inverse.result import FitResult, alignments_of, comparisons_of, verdict
 from jaxrt.inverse.resume import fit_checkpoint, resume, store
 from jaxrt.inverse.search import lens_point, search
 from jaxrt.inverse.unexplained_blur import unexplained_blur
@@ -46,6 +47,8 @@ def fit(
     max_samples: int | None = None,
     seed: int | None = None,
     align: bool | None = None,
+    smoothness: float | None = None,
+    steps: int | None = None,
     progress: bool = False,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> FitResult:
@@ -54,10 +57,11 @@ def fit(
     `target` is an array, a path or a `View`; or a list of those, which then share the free values.
     `bounds` maps keys to (low, high). `mask` serves each view that has none of its own. `align` has
     each view's shift, gain and offset estimated; it is on for an `rgbd` scene, and otherwise off.
+    A free picture, such as a texture, takes so many `steps` of descent, under a prior of this `smoothness`.
     The work so far is kept in the file `checkpoint`, and a later call goes on from there.
     """
     given = {"free": free, "bounds": bounds, "max_samples": max_samples, "seed": seed, "align": align}
-    options = validate(FitOptions, Document(plain(given)))
+    options = validate(FitOptions, Document(plain(given | {"smoothness": smoothness, "steps": steps})))
     several = isinstance(target, list | tuple) and len(target) > 0 and not isinstance(target[0], list | tuple)
     views = [item if isinstance(item, View) else View(item) for item in (target if several else [target])]
     views = [view if view.mask is not None else replace(view, mask=mask) for view in views]
@@ -79,6 +83,11 @@ def solve(
         with threadpool_limits(1):  # its matrices are small, and BLAS's threads would only wait on each other
             return fit_depth(observations, options, progress)
     vergences = np.concatenate([_vergences(o) for o in observations])
+    if progress:
+        print(f"fitting on {describe_devices()}", file=sys.stderr)
+    kept = checkpoint and fit_checkpoint(checkpoint, observations, options)
+    if free_pictures(first, options.free):
+        return fit_pictures(observations, options, float(np.median(vergences)), progress, kept)
     parameters = Parameters(first, options.free, options.bounds, float(np.median(vergences)))
     objective = Objective(observations, parameters, options.seed)
     samples = min(4 if objective.target.size > 3 * LARGE else 16, options.max_samples)
@@ -99,9 +108,6 @@ def solve(
         objective.register(starts[0], 2 * samples)
         return Progress([Descent([start]) for start in starts], samples, landscape)
 
-    if progress:
-        print(f"fitting on {describe_devices()}", file=sys.stderr)
-    kept = checkpoint and fit_checkpoint(checkpoint, observations, options)
     state = resume(kept, objective)
     say("resumed" if state else "start", state.descents[0].points[-1] if state else parameters.start)
     state = state or begin()
@@ -119,14 +125,6 @@ def solve(
     descent, end = outcome.descent, outcome.step.end
     steps = zip(descent.points, descent.samples, descent.losses, strict=False)
     history = [{"values": parameters.values(x), "samples": n, "loss": loss} for x, n, loss in steps]
-    shown = zip(
-        observations,
-        *map(objective.blocks.unpack, (objective.target, outcome.step.halves.mean(0), objective.valid)),
-        strict=True,
-    )
-    views = [Comparison(target, fitted, used, o.scene.film.tonemap) for o, target, fitted, used in shown]
-    placed = zip(objective.registrations, observations, strict=True)
-    alignments = [found and found.report(len(o.picture.linear) / len(o.usable)) for found, o in placed]
     return FitResult(
         parameters.values(end),
         parameters.errors(end, errors),
@@ -134,8 +132,8 @@ def solve(
         notes,
         history,
         state.landscape,
-        views,
-        alignments,
+        comparisons_of(objective, outcome.step.halves),
+        alignments_of(objective),
         unexplained,
         misfit,
     )

@@ -102,7 +102,7 @@ def _residuals(objective: Objective, step: Step) -> Iterator[_Residual]:
     for root_weight, renders, left, *slopes in zip(
         objective.blocks.unpack(weight), by_view(step.halves), by_view(residuals), *columns, strict=True
     ):
-        arrays = renders, np.stack(slopes, axis=-1), left
+        arrays = renders, np.moveaxis(np.reshape(slopes, (len(slopes), *left.shape)), 0, -1), left
         drawn, more = (ndimage.gaussian_filter(halves.mean(0), (1, 1, 0)) for halves in (renders, left))
         brighter = drawn + np.maximum(more, 0)
         # The weight ignores the residual's sign, or else it would give noise a mean.

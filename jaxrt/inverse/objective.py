@@ -110,9 +110,10 @@ class Objective:
         chosen = [(p, x) for p, x, used in zip(self.parameters.items, point, active, strict=True) if used]
         keys = list(dict.fromkeys(p.key for p, _ in chosen))
         views = [derivatives(self.scene_at(o, point), keys, samples, seed) for o in self.observations]
-        packed = {key: self.detail(self.blocks.pack([view[key] for view in views])) * self.root_weight for key in keys}
-        channels = {None: np.ones(3), **dict(enumerate(np.eye(3)))}
-        return np.array([packed[p.key] * (p.slope(x) * channels[p.channel]).astype(np.float32) for p, x in chosen])
+        packed = (
+            self.blocks.pack([view[p.key][p.entry] * np.float32(p.slope(x)) for view in views]) for p, x in chosen
+        )
+        return np.array([self.detail(column) * self.root_weight for column in packed])
 
     def residuals(self, halves: np.ndarray) -> np.ndarray:
         return np.array([self.detail(self.target - half) for half in halves]) * self.root_weight

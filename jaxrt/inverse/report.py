@@ -2,6 +2,7 @@
 
 import io
 import json
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -91,15 +92,16 @@ def _path(result: FitResult, key: str) -> np.ndarray:
 
 
 def _convergence(result: FitResult) -> Figure:
-    figure = Figure(figsize=(7, 1.8 * (len(result.values) + 1)), layout="constrained")
-    *panels, last = figure.subplots(len(result.values) + 1, sharex=True)
-    for axes, (key, value) in zip(panels, result.values.items(), strict=True):
-        path = _path(result, key)
-        channels = zip(np.atleast_2d(path.T), np.atleast_1d(value), np.atleast_1d(result.stderr[key]), strict=True)
-        for (line, end, error), color in zip(channels, "rgb" if path.ndim > 1 else "k", strict=True):
+    keys = [key for key in result.values if key in result.stderr or not isinstance(result.values[key], np.ndarray)]
+    figure = Figure(figsize=(7, 1.8 * (len(keys) + 1)), layout="constrained")
+    *panels, last = figure.subplots(len(keys) + 1, sharex=True, squeeze=False)[:, 0]
+    for axes, key in zip(panels, keys, strict=True):
+        lines, errors = _path(result, key).reshape(len(result.history) + 1, -1).T, result.stderr.get(key, np.nan)
+        colors = cycle("rgb" if len(lines) == 3 else "k")
+        for line, error, color in zip(lines, np.broadcast_to(np.ravel(errors), len(lines)), colors, strict=False):
             axes.plot(line, "o-", color=color)
             if np.isfinite(error):
-                axes.axhspan(end - 2 * error, end + 2 * error, color=color, alpha=0.15)
+                axes.axhspan(line[-1] - 2 * error, line[-1] + 2 * error, color=color, alpha=0.15)
         axes.set_title(f"{key}, ± 2 standard errors", loc="left", parse_math=False)
     last.plot([step["samples"] for step in result.history], "ko-")
     last.set(xlabel="step", yscale="log")

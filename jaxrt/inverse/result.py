@@ -3,10 +3,11 @@
 import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
-from jaxrt.config.keys import APERTURES, FOCUS
+from jaxrt.config.keys import APERTURES, FOCUS, GLASS, Role, is_photo_color, is_vertex_colors, role
 from jaxrt.inverse.causes import BOUND
 from jaxrt.inverse.misfit import WORST_CASE, Misfit
 from jaxrt.inverse.objective import Objective
@@ -35,7 +36,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class FitResult:
-    """`values` and `stderr` are by key: a float, or a list of three for a colour. An array has no `stderr`."""
+    """`values` and `stderr` are by key: a float, a list or an array. If a picture is free, nothing has a `stderr`."""
 
     values: dict[str, Any]
     stderr: dict[str, Any]  # infinite for a value that the pictures leave open
@@ -55,9 +56,8 @@ class FitResult:
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         """By the name of the file that holds each, beside result.json."""
-        found = {key.rpartition(".")[2]: value for key, value in self.values.items() if isinstance(value, np.ndarray)}
-        found |= {} if self.confidence is None else {"confidence": self.confidence}
-        return {f"{name}.npy": array for name, array in found.items()}
+        found = {file_of(key): value for key, value in self.values.items() if isinstance(value, np.ndarray)}
+        return found if self.confidence is None else found | {"confidence.npy": self.confidence}
 
     @property
     def poor_fit(self) -> bool:
@@ -81,10 +81,9 @@ class FitResult:
             "history",
         )
         fields = {name: getattr(self, name) for name in names} | {"misfit": self.misfit and asdict(self.misfit)}
+        fields["values"] = {key: file_of(key) if isinstance(v, np.ndarray) else v for key, v in self.values.items()}
         if self.confidence is not None:
-            files = {id(array): name for name, array in self.arrays.items()}
-            fields["values"] = {key: files.get(id(value), value) for key, value in self.values.items()}
-            fields |= {"confidence": files[id(self.confidence)], "tone_curve": self.tone_curve}
+            fields |= {"confidence": "confidence.npy", "tone_curve": self.tone_curve}
         return {"format": FORMAT} | finite(fields)
 
     def _repr_html_(self) -> str:
@@ -94,14 +93,46 @@ class FitResult:
         return described(self.values, self.stderr, self.reasons, self.notes)
 
 
+def file_of(key: str) -> str:
+    """Where an array is written. A photograph's have short names, since a scene has only one."""
+    name = key.rpartition(".")[2] if role(key) is Role.DEPTH or is_photo_color(key) else quote(key, safe=" ")
+    return f"{name}.npy"
+
+
 def described(values: dict[str, Any], stderr: dict[str, Any], reasons: list[str], notes: list[str]) -> str:
     lines = [
-        f"{key} = {value.shape[1]} × {value.shape[0]} pixels, from {value.min():.3g} to {value.max():.3g}"
-        if isinstance(value, np.ndarray)
-        else f"{key} = {_shown(value, 5)} ± {_shown(stderr[key], 2)}"
+        f"{key} = {_extent(key, value)}, from {value.min():.3g} to {value.max():.3g}"
+        if isinstance(value, np.ndarray) and key not in GLASS
+        else f"{key} = {_shown(value, 5)}" + (f" ± {_shown(stderr[key], 2)}" if key in stderr else "")
         for key, value in values.items()
     ]
     return "\n".join([*lines, *(f"not identifiable: {reason}" for reason in reasons), *notes])
+
+
+def comparisons_of(objective: Objective, halves: np.ndarray) -> list[Comparison]:
+    pictures = map(objective.blocks.unpack, (objective.target, halves.mean(0), objective.valid))
+    return [
+        Comparison(*own, view.scene.film.tonemap) for *own, view in zip(*pictures, objective.observations, strict=True)
+    ]
+
+
+def alignments_of(objective: Objective) -> list[dict[str, Any] | None]:
+    placed = zip(objective.registrations, objective.observations, strict=True)
+    return [found and found.report(len(view.picture.linear) / len(view.usable)) for found, view in placed]
+
+
+def judged(misfit: Misfit | None, views: int, misleads: bool = False) -> tuple[list[str], list[str]]:
+    """A misfit as a reason, if it is large or `misleads`; or else as a note."""
+    if not misfit:
+        return [], []
+    name = f"views.{misfit.view}" if views > 1 else "the target"
+    found = f"{name} differs from the scene by {misfit.size:.1%} beyond noise"
+    cause = f"likely cause: {misfit.cause} ({misfit.advice})"
+    if misfit.size > MOST_MISFIT or misleads:
+        return [f"{POOR}: {found}; {cause}"], []
+    return [], [f"{found}, and any errors allow for that; {cause}"] * (
+        misfit.cause != BOUND.name
+    )  # that has its own note
 
 
 def verdict(
@@ -111,7 +142,7 @@ def verdict(
 
     `doubt` is what the misfit adds to each error.
     """
-    parameters, step, reasons, notes = objective.parameters, outcome.step, [], []
+    parameters, step = objective.parameters, outcome.step
 
     def named(chosen: np.ndarray) -> list[str]:
         return list(dict.fromkeys(p.key for p, moved in zip(parameters.items, chosen, strict=True) if moved))
@@ -120,14 +151,7 @@ def verdict(
     for moved in step.flat:
         errors[moved] = math.inf
     vaguest = VAGUEST * parameters.units(step.end)
-    if misfit:
-        name = f"views.{misfit.view}" if len(objective.observations) > 1 else "the target"
-        found = f"{name} differs from the scene by {misfit.size:.1%} beyond noise"
-        cause = f"likely cause: {misfit.cause} ({misfit.advice})"
-        if misfit.size > MOST_MISFIT or (doubt > np.maximum(step.error, vaguest)).any():
-            reasons.append(f"{POOR}: {found}; {cause}")
-        elif misfit.cause != BOUND.name:  # that has its own note
-            notes.append(f"{found}, and the errors allow for that; {cause}")
+    reasons, notes = judged(misfit, len(objective.observations), bool((doubt > np.maximum(step.error, vaguest)).any()))
     for keys in dict.fromkeys(tuple(named(moved)) for moved in step.flat):
         if len(keys) == 1:
             reasons.append(f"{keys[0]} has no measurable effect on the picture")
@@ -159,5 +183,9 @@ def verdict(
     return errors, reasons, notes + [f"{key} ended at a bound" for key in named(at_bound)]
 
 
+def _extent(key: str, array: np.ndarray) -> str:
+    return f"{len(array):,} colours" if is_vertex_colors(key) else f"{array.shape[1]} × {array.shape[0]} pixels"
+
+
 def _shown(value: Any, digits: int) -> str:
-    return f"[{', '.join(_shown(v, digits) for v in value)}]" if isinstance(value, list) else f"{value:.{digits}g}"
+    return f"[{', '.join(_shown(v, digits) for v in value)}]" if np.ndim(value) else f"{value:.{digits}g}"

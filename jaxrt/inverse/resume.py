@@ -32,7 +32,12 @@ def fit_checkpoint(path: Path, observations: Sequence[Observation], options: Fit
 
 def _effort(state: Mapping[str, Any]) -> Effort:
     """In proportion to the paths along one descent; the search before it counts as a sample."""
-    return Effort((1 + sum(state["progress"]["descents"][0]["samples"])) * np.size(state["weights"]))
+    steps = (
+        [step["samples"] for step in state["steps"]]
+        if "steps" in state
+        else state["progress"]["descents"][0]["samples"]
+    )
+    return Effort((1 + sum(steps)) * np.size(state["weights"]))
 
 
 def store(checkpoint: Checkpoint | None, objective: Objective, state: Progress) -> None:

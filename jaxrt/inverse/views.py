@@ -13,8 +13,9 @@ from scipy import ndimage
 
 from jaxrt.cameras.filters import GaussianFilter
 from jaxrt.config.fit_file import FitOptions
+from jaxrt.config.keys import SHIFT
 from jaxrt.errors import Fault, InputError
-from jaxrt.inverse.parameters import frees_depth
+from jaxrt.inverse.parameters import frees_depth, photo_keys
 from jaxrt.io.reading import Coded, read_exif, read_picture, resized
 from jaxrt.scene.photo import trusted_pixels
 from jaxrt.scene.scene import Scene
@@ -90,7 +91,7 @@ def observe(scene: Scene, view: View, options: FitOptions, name: str) -> Observa
         raise InputError(Fault(f"{shared[0]} is free, so all views share it and none can set it", f"{name}.set"))
     picture = _picture(view.target, f"{name}.target")
     scene = _with_exif(scene, view.target).with_keys(
-        {key: () for key in options.free if key not in scene.description.arrays}
+        {key: (2,) * (key == SHIFT) for key in options.free if key not in scene.description.arrays}
     )
     (height, width, _), (film_width, film_height) = picture.pixels.shape, scene.film.size
     if abs(width * film_height - height * film_width) > max(width, height, film_width, film_height):
@@ -114,6 +115,9 @@ def observe(scene: Scene, view: View, options: FitOptions, name: str) -> Observa
         display = picture.pixels.dtype == np.uint8 and picture.curve == "none"
         everywhere, moves = np.ones((height, width), bool), options.align is not False
         return Observation(scene.replace(film | {"film.scale": None}), target, everywhere, moves, display)
+    if photo_keys(scene)[1] in options.free:  # its finest detail is what is sought
+        everywhere = np.ones((height, width), bool)
+        return Observation(scene.replace(film | {"film.scale": None}), target, everywhere, bool(options.align))
     if photo := scene.parts["photo"]:
         target, film = _reduced(target, photo.size[0])
     sized = scene.replace(film | {"film.scale": None})

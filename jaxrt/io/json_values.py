@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 
 def finite(value: Any, instead: Callable[[float], Any] = lambda _: None) -> Any:
-    """With something `instead` of each infinity and NaN, and plain floats for NumPy's."""
+    """With something `instead` of each infinity and NaN, and plain floats and lists for NumPy's."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(value, dict):
         return {key: finite(item, instead) for key, item in value.items()}
     if isinstance(value, list):

@@ -4,7 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxrt.core.arrays import xp
 from jaxrt.core.record import record, select
@@ -53,7 +53,7 @@ class SpotLight(PointLight, kind="spot"):
     def emit(self, target: Target, u_place: Pair, u_aim: Pair) -> Emission:
         """Into the narrower of its own cone and the target's."""
         height, aimed = 1 - self.cos_edge, target.from_point(self.position, u_aim)
-        direction = Frame.around(self.direction).to_world(spherical_cap(u_aim, height))
+        direction = Frame.around(lax.stop_gradient(self.direction)).to_world(spherical_cap(u_aim, height))
         own = Emission(Ray(self.position, direction), spherical_cap_area(height))
         emission = select(own.flux < aimed.flux, own, aimed)
         return Emission(emission.ray, emission.flux * self.profile(emission.ray.direction))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxrt.runtime.adaptive import Deal, is_reviewed_after, shares_for
+
 FEWEST_PASSES = 4  # for their spread to tell the noise
 
 
@@ -13,17 +15,40 @@ FEWEST_PASSES = 4  # for their spread to tell the noise
 class Film:
     total: Any = 0.0  # (height, width, channels), once there is a pass
     squares: Any = None  # the sum over passes of light² / samples, if noise is watched
-    samples: int = 0
+    samples: int = 0  # in each pixel, on average
     passes: int = 0
     seconds: float = 0.0
+    # Where sampling is adaptive, these have a number for each pixel, row by row.
+    counts: Any = None
+    shares: Any = None
 
-    def add(self, light: np.ndarray, samples: int) -> None:
-        self.total = self.total + light
-        self.squares = None if self.squares is None else self.squares + light * light / samples
+    def add(self, light: np.ndarray, samples: int, dealt: Deal | None = None) -> None:
+        """With slots that were `dealt`, `light` is laid out by slot."""
+
+        def by_pixel(values: np.ndarray) -> np.ndarray:
+            if dealt is None:
+                return values
+            planes = [np.bincount(dealt.pixels, plane.ravel(), plane.size) for plane in np.moveaxis(values, 2, 0)]
+            return np.stack(planes, axis=1, dtype=np.float32).reshape(values.shape)
+
+        self.total = self.total + by_pixel(light)
+        self.squares = None if self.squares is None else self.squares + by_pixel(light * light / samples)
         self.samples, self.passes = self.samples + samples, self.passes + 1
+        if dealt:
+            self.counts = self.counts + dealt.counts(samples)
+            if is_reviewed_after(self.passes):
+                self.shares = shares_for(self._relative_variance() * self._counts[..., 0])
+
+    def make_adaptive(self, pixels: int) -> None:
+        if self.counts is None and self.squares is not None:
+            self.counts, self.shares = np.full(pixels, self.samples), np.ones(pixels)
 
     def picture(self) -> np.ndarray:
-        return self.total / self.samples
+        return self.total / self._counts
+
+    @property
+    def fewest_samples(self) -> int:
+        return self.samples if self.counts is None else int(self.counts.min())
 
     def noise(self) -> float:
         """The root mean square of each pixel's error over its value, or over a tenth of the mean where it is darker.
@@ -32,7 +57,14 @@ class Film:
         """
         if self.squares is None or self.passes < FEWEST_PASSES:
             return math.inf
-        mean = self.picture()
-        variance = (self.squares / self.samples - mean * mean) / (self.passes - 1)
-        floor = 0.1 * float(abs(mean).mean()) or 1.0
-        return math.sqrt(max(float((variance / np.maximum(abs(mean), floor) ** 2).mean(dtype=float)), 0))
+        return math.sqrt(max(float(self._relative_variance().mean(dtype=float)), 0))
+
+    @property
+    def _counts(self) -> Any:
+        return self.samples if self.counts is None else np.float32(self.counts).reshape(*self.total.shape[:2], 1)
+
+    def _relative_variance(self) -> np.ndarray:
+        """Of the plain picture: a denoiser's guides do not count."""
+        mean, counts = self.total[..., :3] / self._counts, self._counts
+        variance = (self.squares[..., :3] / counts - mean * mean) / (counts * (self.passes / self.samples) - 1)
+        return (variance / np.maximum(abs(mean), 0.1 * float(abs(mean).mean()) or 1.0) ** 2).mean(axis=2)

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from jaxrt.core.precision import in_32_bits
+from jaxrt.runtime.adaptive import Deal, deal, is_reviewed_after
 from jaxrt.runtime.devices import ACCELERATOR_CALLS, Launcher, cores, devices, platform, warn_of_unused_gpu
 from jaxrt.runtime.film import Film
 from jaxrt.runtime.plan import MOST_TILE_SAMPLES, Plan, RenderJob
@@ -52,7 +53,7 @@ class Render:
 
     def picture_so_far(self) -> np.ndarray | None:
         missing = self.plan.tiles(self.plan.ways) - len(self.tiles)
-        if not self.tiles:
+        if not self.tiles or (self.film.counts is not None and self.film.passes):
             return self.film.picture() if self.film.samples else None
         light = np.pad(self.tiles, [(0, missing), (0, 0), (0, 0)])
         counts = np.pad(np.full_like(self.tiles, self.under_way), [(0, missing), (0, 0), (0, 0)]) + self.film.samples
@@ -63,6 +64,8 @@ class _Pass(NamedTuple):
     render: Render
     first: int
     samples: int
+    dealt: Deal | None = None
+    waits: bool = False  # it only lets those before it end
 
     @property
     def prepared_apart(self) -> bool:
@@ -143,14 +146,15 @@ def run_renders(
 def program(render: Render) -> Any:
     """Equal for renders that share a compilation."""
     leaves, structure = jax.tree.flatten(render.job.integrator)
-    return structure, tuple(map(np.shape, leaves)), render.plan.lanes, render.plan.slots, render.plan.side_by_side
+    plan, is_even = render.plan, render.film.counts is None
+    return structure, tuple(map(np.shape, leaves)), plan.lanes, plan.slots, plan.side_by_side, is_even
 
 
 def _receive(task: _Task, light: Any, error: Any, progress: Progress | None) -> None:
     render, plan = task.of.render, task.of.render.plan
     render.error = render.error or error
     if render.error or not task.call:
-        render.done = True
+        render.done = bool(render.error) or not task.of.waits
         return
     render.tiles.append(light)
     render.under_way = task.of.samples
@@ -158,7 +162,7 @@ def _receive(task: _Task, light: Any, error: Any, progress: Progress | None) -> 
         progress(int(task.call[2].pixels) * task.of.samples)
     if len(render.tiles) == task.call[2].tiles:
         light, render.tiles = plan.develop(np.stack(render.tiles)), []
-        render.film.add(light, task.of.samples)
+        render.film.add(light, task.of.samples, task.of.dealt)
         render.done = render.film.samples >= int(render.job.samples) or bool(
             render.enough and render.enough(render.film)
         )
@@ -176,10 +180,15 @@ def _passes(render: Render) -> Iterator[_Pass]:
     longest = min(opening, SHORT_PASS) if render.short_passes else min(opening * LONGEST_PASS, MOST_TILE_SAMPLES)
     if first >= samples:
         yield _Pass(render, first, 0)
+    film, counts, number = render.film, render.film.counts, render.film.passes
     while first < samples and not render.done:
-        count = render.job.integrator.samples_per_pass or min(max(first, opening), longest)
-        yield _Pass(render, first, min(count, samples - first))
-        first += count
+        if counts is not None and is_reviewed_after(number) and film.passes < number:
+            yield _Pass(render, first, 0, waits=True)
+            continue
+        count = min(render.job.integrator.samples_per_pass or min(max(first, opening), longest), samples - first)
+        dealt = None if counts is None else deal(film.shares, counts, count)
+        yield _Pass(render, first, count, dealt)
+        first, counts, number = first + count, dealt and counts + dealt.counts(count), number + 1
 
 
 def _tasks(passes: Iterator[tuple[_Pass, Future | None]]) -> Iterator[_Task]:
@@ -192,7 +201,8 @@ def _tasks(passes: Iterator[tuple[_Pass, Future | None]]) -> Iterator[_Task]:
         tiles, key = plan.tiles(plan.ways), program(render)
         for tile in range(tiles):
             width, height, *place = np.array([plan.width, plan.height, tile, tiles, one.first, one.samples], np.int32)
-            own = Tile(width, height, np.uint32(int(render.job.seed)), *place)
+            dealt = one.dealt and tuple(np.resize(column[tile::tiles], plan.slots) for column in one.dealt)
+            own = Tile(width, height, np.uint32(int(render.job.seed)), *place, dealt=dealt)
             yield _Task(one, (render.job.integrator, prepared and prepared.result(), own), key)
 
 

@@ -16,6 +16,7 @@ from jaxrt.accel.bvh import Bvh
 from jaxrt.cameras.camera import Aim
 from jaxrt.core.programs import program
 from jaxrt.core.record import filled, record, select
+from jaxrt.core.tables import row
 from jaxrt.integrators.integrator import Integrator
 from jaxrt.sampling.sobol import Sampler, pixel_key
 from jaxrt.xla.compaction import anywhere, only_where
@@ -43,6 +44,7 @@ class Tile:
     tiles: Count
     first_sample: Count
     samples: Count
+    dealt: Any = None  # a `Deal` for its slots, in place of their own pixels and `first_sample`
 
     @property
     def pixels(self) -> Count:
@@ -134,10 +136,10 @@ def wavefront(integrator: Integrator, prepared: Any, tile: Tile, lanes: int, tal
 
     def take_run(number: Array) -> tuple[_Run, Array]:
         sweep, slot = lax.div(number, tile.pixels), lax.rem(number, tile.pixels)
-        pixel = tile.number + slot * tile.tiles
+        pixel, start = row(tile.dealt, slot) if tile.dealt else (tile.number + slot * tile.tiles, tile.first_sample)
         y, x = lax.div(pixel, tile.width), lax.rem(pixel, tile.width)
-        first = tile.first_sample + sweep * run_length
-        end = jnp.where(number < runs, jnp.minimum(first + run_length, tile.first_sample + tile.samples), first)
+        first = start + sweep * run_length
+        end = jnp.where(number < runs, jnp.minimum(first + run_length, start + tile.samples), first)
         centre = (x.astype(jnp.float32) - _middle(tile.width), _middle(tile.height) - y.astype(jnp.float32))
         aim = jax.vmap(fused(integrator.camera.aim))(centre)
         return _Run(slot, aim, pixel_key(jnp.asarray(tile.seed), pixel), end), first

@@ -7,14 +7,13 @@ import numpy as np
 
 from jaxrt.config import schema
 from jaxrt.config.description import children
+from jaxrt.config.keys import MASK
 from jaxrt.core.arrays import AnyArray, is_traced, remembered, xp
 from jaxrt.errors import InputError, suggestion
 from jaxrt.io.coded import Coded
 from jaxrt.io.paraxial import COLUMNS
 from jaxrt.scene.files import MeshFile, Reader, decoded_part, frozen, has_area
 from jaxrt.scene.layout import primitives_of, textures_of
-
-MASK = "camera.aperture_image"
 
 
 def collect_arrays(spec: schema.SceneSpec, reader: Reader, painted: frozenset[str] = frozenset()) -> dict[str, Any]:
@@ -51,7 +50,7 @@ def holds_colors(spec: schema.SceneSpec, key: str) -> bool:
     """Whether a picture's codes are sRGB. They are not in a texture that stands for a number, or in a depth map."""
     *path, name = key.split(".")
     if name != "pixels" or path == ["environment"]:
-        return name in ("pixels", "color", "aperture_image")
+        return name in ("pixels", "color", "colors", "aperture_image")
     material: Any = spec
     for step in path[:-1]:
         material = children(material)[step]
@@ -109,6 +108,8 @@ def _mesh(key: str, entry: schema.Mesh, file: MeshFile | None, arrays: dict[str,
         for name in ("vertices", "faces", *("normals", "uvs") * same_vertices):
             if (own := getattr(file, name)) is not None:
                 arrays.setdefault(f"{key}.{name}", own)
+        if same_vertices and entry.faces is None and file.colors is not None:
+            arrays.update({f"{key}.colors": own for own in _by_vertex(file) if f"{key}.colors" not in arrays})
     if entry.materials and entry.face_materials is None:
         if not file:
             raise refuse("materials", "needs face_materials, to say which face has which")
@@ -129,12 +130,21 @@ def _mesh(key: str, entry: schema.Mesh, file: MeshFile | None, arrays: dict[str,
     for name, rows, each in (
         ("normals", vertices, "vertex"),
         ("uvs", vertices, "vertex"),
+        ("colors", vertices, "vertex"),
         ("face_materials", faces, "face"),
     ):
         if (own := arrays.get(f"{key}.{name}")) is not None and len(own) != len(rows):
             raise refuse(name, f"must have a row for each {each}: {len(rows):,}, not {len(own):,}")
     if entry.face_materials is not None and not -1 <= materials.min() <= materials.max() < len(entry.materials):  # type: ignore
         raise refuse("face_materials", f"must be -1, or count the {len(entry.materials)} of `materials` from 0")
+
+
+@remembered
+def _by_vertex(file: MeshFile) -> list[np.ndarray]:
+    """Its colours, unless some vertex has several."""
+    colors = np.zeros((len(file.vertices), 3), np.float32)
+    colors[file.faces] = file.colors
+    return [frozen(colors, np.float32)] if np.array_equal(colors[file.faces], file.colors) else []
 
 
 @remembered

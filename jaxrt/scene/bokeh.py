@@ -1,7 +1,6 @@
 """Finds what the camera may see as small bright spots, and gives it lamp rays for them."""
 
 from dataclasses import replace
-from typing import Any
 
 import jax
 import numpy as np
@@ -16,6 +15,7 @@ from jaxrt.core.record import record
 from jaxrt.core.vector import Frame, Vec, rotated_about
 from jaxrt.lights.suns import suns_of
 from jaxrt.parameters import Inputs
+from jaxrt.scene.glints import glints_of
 from jaxrt.scene.layout import layout_of, tables_of, textures_of
 from jaxrt.scene.lights import light_layout
 from jaxrt.shapes.islands import islands_of
@@ -53,6 +53,7 @@ def find_suns(inputs: Inputs) -> Outline | None:
     return None if pixels is None else suns_of(pixels)
 
 
+@np.errstate(all="ignore")
 def build_lamps(inputs: Inputs) -> Lamps | None:
     layout, rows, found = layout_of(inputs.description), np.array(_glowing(inputs), int), []
     for kind, group in tables_of(layout.primitives[row] for row in rows):
@@ -76,15 +77,16 @@ def build_lamps(inputs: Inputs) -> Lamps | None:
     if not found:
         return None
 
-    outline, source = concatenate([(_columns(outline, len(source)), source) for outline, source in found])
-    order = np.argsort(source, kind="stable")[:MOST_LAMPS]
-    outline, source = gather((outline, source), order)
-    motion = inputs.part("motion") and gather(inputs.part("motion"), np.maximum(source, 0))
-    return single_precision(Lamps(outline, source, jax.tree.map(lambda column: column * (source != SKY), motion)))
+    lamps = concatenate([_filled(Lamps(outline, source, 1.0 * (source != SKY))) for outline, source in found])
+    lamps = gather(lamps, np.arange(min(len(lamps.source), MOST_LAMPS)))
+    lamps = concatenate([lamps, *map(_filled, glints_of(lamps, inputs))])
+    lamps = gather(lamps, np.argsort(lamps.source, kind="stable"))
+    motion = inputs.part("motion") and gather(inputs.part("motion"), np.maximum(lamps.source, 0))
+    return single_precision(replace(lamps, motion=jax.tree.map(lambda column: column * (lamps.source != SKY), motion)))
 
 
-def _columns(table: Any, rows: int) -> Any:
-    return jax.tree.map(lambda column: column + np.zeros(rows), table)
+def _filled(lamps: Lamps) -> Lamps:
+    return jax.tree.map(lambda column: column + np.zeros_like(lamps.source), lamps)
 
 
 @np.errstate(all="ignore")
@@ -92,7 +94,7 @@ def foresee_bokeh(inputs: Inputs) -> Forecast | None:
     """A generous guess, which spares most scenes the compiling of `place_billboards`."""
     if not (lamps := inputs.part("lamps")):
         return None
-    camera, (width, height), near = inputs.part("camera"), inputs.spec.film.size, lamps.source != SKY
+    camera, (width, height), near = inputs.part("camera"), inputs.spec.film.size, lamps.near
     lens, outline = camera.lens, lamps.outline
     view = outline.center - camera.position * near
     local, distance = camera.axes.to_local(view), view.length()

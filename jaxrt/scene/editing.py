@@ -24,7 +24,7 @@ from jaxrt.scene.parts import Builder
 from jaxrt.scene.photo import photo_defaults
 from jaxrt.scene.placing import PLACEMENT, SETTLED_ON_LOADING, is_worked_out, placed
 
-_MESH_ARRAYS = ("vertices", "faces", "normals", "uvs", "face_materials")
+_MESH_ARRAYS = ("vertices", "faces", "normals", "uvs", "colors", "face_materials")
 # Setting one of these keys removes the others beside it.
 _DISPLACES = {
     "focus_on": ("focus_distance",),

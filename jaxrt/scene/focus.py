@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrt.cameras.camera import Camera
+from jaxrt.cameras.camera import Camera, CameraRay
 from jaxrt.cameras.optics import Optics
 from jaxrt.config.keys import FOCUS
-from jaxrt.core.arrays import AnyArray, gather, is_traced, run_now, single_precision, xp
+from jaxrt.core.arrays import AnyArray, choose, gather, is_traced, run_now, single_precision, xp
 from jaxrt.core.programs import program
 from jaxrt.core.record import record
 from jaxrt.core.vector import Pair, Ray, Vec
@@ -22,15 +22,20 @@ from jaxrt.shapes.aggregate import Aggregate
 
 @record
 class Subject:
-    """The surface that a pixel sees, as a plane."""
+    """The surface that is in focus, as a plane."""
 
-    pixel: Pair
+    pixel: Pair | None  # that sees it
+    center: Vec | None  # or else the place toward which it is seen; with neither, it is straight ahead
     point: Vec
     normal: Vec
     in_range: AnyArray  # 1 if the lens can focus there
 
     def depth(self, camera: Camera) -> AnyArray:
-        start, _ = camera.pinhole(camera.aim(self.pixel))
+        if self.pixel:
+            start, _ = camera.pinhole(camera.aim(self.pixel))
+        else:
+            way = self.center - camera.position if self.center else camera.axes.z
+            start = CameraRay(Ray(camera.position, way.normalized()), 1.0, None, None)
         distance = (self.point - start.ray.origin).dot(self.normal) / start.ray.direction.dot(self.normal)
         return camera.depth(start, distance)
 
@@ -48,7 +53,7 @@ def find_focus(inputs: Inputs) -> Focus | None:
         return None
     focus = Focus(np.float64(np.inf))
     if isinstance(subject, str):
-        return Focus(_in_range(inputs, _object_depth(inputs.assuming(focus=focus), subject)))
+        return _on_object(inputs.assuming(focus=focus), subject)
     film = inputs.spec.film
     x, y = ((inputs[subject] + 0.5) / np.array([film.width, film.height]) - 0.5) * np.array(film.size)
     for _ in range(3):  # focusing zooms the picture, and so moves the pixel a little
@@ -58,24 +63,23 @@ def find_focus(inputs: Inputs) -> Focus | None:
             return focus
         pixel = single_precision((x, -y))
         depth, point, normal = run_now(_seen_by, geometry, build_camera(trial), pixel)
-        distance = _in_range(inputs, depth)
-        focus = Focus(
-            distance, Subject(pixel, point, normal, ((distance == depth) & (depth < np.inf)).astype(np.float32))
-        )
+        focus = _focus(inputs, depth, pixel, None, point, normal)
     return focus
 
 
-def _in_range(inputs: Inputs, depth: AnyArray) -> AnyArray:
+def _focus(inputs: Inputs, depth: AnyArray, *subject: Any) -> Focus:
     """A lens focuses no closer than life size, and on nothing behind it."""
     depth, focal_length = (
         depth if is_traced(depth) else np.float64(depth),
         Optics(inputs.assuming(focus=None)).focal_length,
     )
-    return xp.where(depth > 0, xp.maximum(depth, 0 if focal_length is None else 2 * focal_length), np.inf)
+    distance = xp.where(depth > 0, xp.maximum(depth, 0 if focal_length is None else 2 * focal_length), np.inf)
+    in_range = ((distance == depth) & (depth < np.inf)).astype(np.float32)
+    return Focus(distance, single_precision(Subject(*subject, in_range=in_range)))
 
 
-def _object_depth(inputs: Inputs, name: str) -> AnyArray:
-    """Of its surface, toward its centre; or of the centre itself, if that ray passes through a hole."""
+def _on_object(inputs: Inputs, name: str) -> Focus:
+    """On its surface, toward its centre; or on the centre itself, if that ray passes through a hole."""
     primitives = layout_of(inputs.description).primitives
     rows = np.array([row for row, primitive in enumerate(primitives) if primitive.name == name])
     eye, way = inputs.position(inputs.spec.camera.position), (forward := Optics(inputs).axes.z)
@@ -85,13 +89,20 @@ def _object_depth(inputs: Inputs, name: str) -> AnyArray:
         way = jax.tree.map(lambda a, b: (a.min() + b.max()) / 2, low, high) - eye
     shapes = shape_tables(inputs, tables_of(primitives[row] for row in rows))
     alone = Aggregate(shapes, np.ones(len(rows)), None, frozenset(), None, None, None)
-    distance = run_now(_distance, *single_precision((alone, Ray(eye, way.normalized()))))
-    return xp.where((distance < np.inf) | (not bounded), distance * way.normalized().dot(forward), way.dot(forward))
+    unit = way.normalized()
+    distance, normal = run_now(_first_hit, *single_precision((alone, Ray(eye, unit))))
+    hits = (distance < np.inf) | (not bounded)
+    depth = xp.where(hits, distance * unit.dot(forward), way.dot(forward))
+    plane = choose(
+        distance < np.inf, (eye + unit * xp.where(distance < np.inf, distance, 0), normal), (eye + way, unit)
+    )
+    return _focus(inputs, depth, None, eye + way if bounded else None, *plane)
 
 
 @program()
-def _distance(geometry: Aggregate, ray: Ray) -> AnyArray:
-    return geometry.intersect(ray).distance
+def _first_hit(geometry: Aggregate, ray: Ray) -> tuple[AnyArray, Vec]:
+    hit = geometry.intersect(ray)
+    return hit.distance, hit.normal
 
 
 @program()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxrt.bsdfs.bsdf import Lobe
-from jaxrt.core.arrays import AnyArray, is_traced, remembered, xp
+from jaxrt.core.arrays import AnyArray, clamp, is_traced, remembered, xp
 from jaxrt.io.mesh_parts import UNPAINTED
 from jaxrt.io.transforms import mirrored_and_sheared, normal_matrices
 from jaxrt.parameters import Inputs
@@ -15,7 +15,7 @@ from jaxrt.scene.layout import layout_of, textures_of
 from jaxrt.shapes.mesh_tables import MeshArrays, Meshes, join_meshes
 from jaxrt.textures.atlas import Images, pack_images
 
-_ARRAYS = ("vertices", "faces", "normals", "uvs", "face_materials")
+_ARRAYS = ("vertices", "faces", "normals", "uvs", "colors", "face_materials")
 
 
 def build_meshes(inputs: Inputs) -> Meshes | None:
@@ -59,7 +59,7 @@ def _mesh_arrays(inputs: Inputs, users: list[list[int]]) -> MeshArrays:
     """`users` has the rows of each object that is an instance of the mesh."""
     layout, files = layout_of(inputs.description), inputs.part("files")
     key, _, entry, *_ = layout.primitives[users[0][0]]
-    vertices, faces, normals, uvs, face_materials = (inputs.array(f"{key}.{name}") for name in _ARRAYS)
+    vertices, faces, normals, uvs, vertex_colors, face_materials = (inputs.array(f"{key}.{name}") for name in _ARRAYS)
     file, smooth = files.held("painted mesh", entry.file) or files.held("mesh", entry.file), bool(entry.smooth)
     if entry.part is not None:
         file = files.held("parts", entry.file).meshes[entry.part]
@@ -74,7 +74,9 @@ def _mesh_arrays(inputs: Inputs, users: list[list[int]]) -> MeshArrays:
     colors = images = None
     if any(texture.is_painted for texture in textures):
         colors, images = (file.colors, file.images) if file and len(file.faces) == len(faces) else (None, None)
-        if colors is None:
+        if is_given("colors"):
+            colors = _at_corners(vertex_colors, faces)
+        elif colors is None:
             colors = _plain(faces, UNPAINTED if entry.part is None else 1.0)
     anisotropic = layout.has(Lobe.ANISOTROPIC)[materials].any()
     mapped = bool(any(texture.type != "mesh" for texture in textures) or anisotropic or images is not None)
@@ -98,6 +100,11 @@ def _mesh_arrays(inputs: Inputs, users: list[list[int]]) -> MeshArrays:
 
 def _shear(inputs: Inputs, entry: Any) -> tuple[float, ...] | None:
     return entry.shear and tuple(inputs[entry.shear].tolist())
+
+
+@remembered
+def _at_corners(colors: AnyArray, faces: AnyArray) -> AnyArray:
+    return xp.take(clamp(colors, 0, 1), faces, axis=0, mode="clip")
 
 
 @remembered

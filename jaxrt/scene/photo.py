@@ -12,8 +12,8 @@ from jaxrt.core.record import record, static
 from jaxrt.io.reading import resized
 from jaxrt.parameters import Inputs
 from jaxrt.scene.files import Reader
+from jaxrt.shapes.depth_map import LEAP, SAME_SURFACE
 
-SAME_SURFACE = 0.04  # neighbours whose depths differ by less than this fraction
 MOST_JUMPS = 0.7  # where more of the pixels than this lie at a jump in depth, the camera saw only noise
 FARTHEST = 1e6  # times the nearest depth; the sky stands there
 EDGE_DOUBT = 0.008  # a depth camera may misplace an edge by this much of the picture's width
@@ -25,6 +25,8 @@ LEAKS = {"box": 1 / 8, "tent": 1 / 6, "gaussian": 1 / 6}
 class Photo:
     texels: AnyArray  # flat, with a border
     disparity: AnyArray  # flat: 1 / depth, before any `depth_scale`
+    ceiling: AnyArray  # see `DepthMap`
+    source: AnyArray  # flat: the number of the given depth that each pixel has
     nearest: AnyArray
     farthest: AnyArray
     measured: AnyArray  # (height, width): where the depth was measured, and is clear of edges
@@ -79,23 +81,25 @@ def _texels(colors: AnyArray, leak: float) -> AnyArray:
 
 @remembered
 def _disparity(depth: AnyArray, shape: tuple[int, int]) -> tuple[AnyArray, ...]:
-    def tidied(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def tidied(depth: np.ndarray) -> tuple[np.ndarray, ...]:
         from scipy import ndimage
 
-        disparity, measured = (resized(table, shape) for table in _mended(depth))
+        disparity, source, measured = (resized(table, shape) for table in _mended(depth))
         edges = ndimage.morphological_gradient(disparity, 3) > 2 * SAME_SURFACE * disparity
-        return disparity.astype(np.float32), measured & ~_grown(edges, int(EDGE_DOUBT * shape[1]))
+        ceiling = ndimage.maximum_filter(disparity := disparity.astype(np.float32), 2 * LEAP + 3)
+        return disparity, ceiling, source, measured & ~_grown(edges, int(EDGE_DOUBT * shape[1]))
 
     if depth.ndim:
-        shapes = jax.ShapeDtypeStruct(shape, np.float32), jax.ShapeDtypeStruct(shape, bool)
-        disparity, measured = with_numpy(tidied, shapes, depth)
+        shapes = tuple(jax.ShapeDtypeStruct(shape, kind) for kind in (np.float32, np.float32, np.int32, bool))
+        disparity, ceiling, source, measured = with_numpy(tidied, shapes, depth)
     else:
-        disparity, measured = xp.broadcast_to(1 / depth, shape), np.ones(shape, bool)
-    return on_device(disparity.ravel()), disparity.max(), disparity.min(), measured
+        disparity = ceiling = xp.broadcast_to(1 / depth, shape)
+        source, measured = np.zeros(shape, np.int32), np.ones(shape, bool)
+    return *on_device((disparity.ravel(), ceiling.ravel())), source.ravel(), disparity.max(), disparity.min(), measured
 
 
-def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """1 / depth, with holes and speckle filled from the nearest good pixel; and which pixels were good."""
+def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """1 / depth, with holes and speckle filled from the nearest good pixel; its number; and which pixels were good."""
     from scipy import ndimage
 
     known = depth > 0
@@ -113,8 +117,9 @@ def _mended(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
     good &= ~_grown(np.greater(ndimage.uniform_filter((jumps & known).astype(np.float32), 9), MOST_JUMPS), 2)
     good = good if good.any() else known
-    disparity = disparity[tuple(ndimage.distance_transform_edt(~good, return_distances=False, return_indices=True))]  # type: ignore
-    return np.maximum(disparity, (disparity.max() or 1) / FARTHEST), good
+    row, column = ndimage.distance_transform_edt(~good, return_distances=False, return_indices=True)  # type: ignore
+    disparity = disparity[row, column]
+    return np.maximum(disparity, (disparity.max() or 1) / FARTHEST), np.int32(row * width + column), good  # type: ignore
 
 
 def _grown(mask: Any, pixels: int) -> np.ndarray:

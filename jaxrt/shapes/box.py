@@ -12,7 +12,7 @@ from jaxrt.shapes.shape import MISS, Bounds, Patch, Shape, first_ahead
 
 @record
 class Box(Shape, kind="box"):
-    curved = False
+    curved, convex = False, True
 
     center: Vec
     axes: Frame

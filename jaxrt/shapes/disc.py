@@ -26,7 +26,7 @@ def half_size_of_circle(axis: Vec, radius: Array) -> Vec:
 
 @record
 class Disc(Shape, kind="disc"):
-    cost, closed, curved = 1.3, False, False
+    cost, closed, curved, convex = 1.3, False, False, True
 
     center: Vec
     axes: Frame

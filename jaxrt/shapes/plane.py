@@ -19,6 +19,7 @@ class Plane(Shape, kind="plane"):
     """The points where normal · p = offset. Texture coordinates are linear: u = u_axis · p - u_offset."""
 
     bounded = closed = curved = False
+    convex = True
 
     normal: Vec
     offset: Array

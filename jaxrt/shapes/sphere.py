@@ -15,7 +15,7 @@ from jaxrt.shapes.shape import Bounds, Patch, Shape, first_ahead
 
 @record
 class Sphere(Shape, kind="sphere"):
-    cost, is_round = 1.0, True
+    cost, is_round, convex = 1.0, True, True
 
     center: Vec
     radius: Array

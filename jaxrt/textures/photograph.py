@@ -12,7 +12,7 @@ from jaxrt.textures.texture import SurfacePoint, Texture
 
 
 @record
-class _Texels(Shared):
+class Texels(Shared):
     bordered: Array
     size: tuple[int, int] = static()
 
@@ -22,12 +22,12 @@ class Photograph(Texture, kind="photograph"):
     """The colours at its edge go on outward."""
 
     tint: Vec
-    texels: _Texels
+    texels: Texels
 
     @classmethod
     def build(cls, rows: Rows) -> "Photograph":
         photo = rows.inputs.part("photo")
-        return cls(rows.vector("tint"), _Texels(photo.texels, photo.size))
+        return cls(rows.vector("tint"), Texels(photo.texels, photo.size))
 
     def evaluate(self, point: SurfacePoint) -> Vec:
         place = jnp.clip(point.uv[0], 0, 1), jnp.clip(1 - point.uv[1], 0, 1)

@@ -1,0 +1,47 @@
+"""Refuses a derivative that would lack a boundary term, in the scenes where its value moves an edge."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from jaxrt.bsdfs.bsdf import Lobe
+from jaxrt.config.keys import Role, parameter_of, role
+from jaxrt.core.arrays import is_traced
+from jaxrt.errors import Fault, InputError
+from jaxrt.scene.layout import layout_of
+from jaxrt.scene.scene import Scene
+
+
+def refuse_moving_edges(scene: Scene, keys: Iterable[str]) -> None:
+    causes = {key: _cause(scene, key) for key in keys}
+    if faults := [Fault(f"has no derivative {cause}", key) for key, cause in causes.items() if cause]:
+        raise InputError(*faults)
+
+
+def _cause(scene: Scene, key: str) -> str | None:
+    layout, camera = layout_of(scene.description), scene.spec.camera
+    if parameter_of(key) == "ior":
+        bodies = [layout.materials.keys[row] for row in np.flatnonzero(layout.has(Lobe.MEDIUM))]
+        if key.rpartition(".ior")[0] in bodies:
+            return "in solid glass, where it moves the edges of all that is seen or lit through it"
+    if role(key) is Role.MASK and camera.diffraction:
+        return "with diffraction on, whose pattern it shapes"
+    if role(key) is Role.DEPTH and len(scene.spec.objects) > 1:
+        return "beside other objects, whose edges against the photograph it would move"
+    if role(key) is Role.DEPTH and scene.parts["focus"]:
+        return "with focus_on, which ties the focus to it; give a focus_distance"
+    return _for_a_light(scene, *key.split(".")[1:]) if role(key) is Role.LIGHT_POSE else None
+
+
+def _for_a_light(scene: Scene, name: str, value: str) -> str | None:
+    light, primitives = scene.spec.lights[name], layout_of(scene.description).primitives
+    if softness := getattr(light, "softness", None):
+        if not is_traced(softness := scene.inputs[softness]) and softness == 0:
+            return "while the cone's edge is hard; give the light some softness"
+        if value == "direction":
+            return None
+    only_planes = all(own.kind.convex and not own.kind.bounded for own in primitives)
+    shadowless = only_planes or (len(primitives) == 1 and primitives[0].kind.convex)
+    if shadowless and not scene.world.photons and not any(getattr(own.material, "opacity", None) for own in primitives):
+        return None
+    return "here, since it moves the edges of shadows or caustics; it has one among planes, or on one convex object"
