@@ -137,7 +137,9 @@ class Slopes:
         [gradients] = pull_back(weights := np.random.default_rng(1).random(image.shape, np.float32))
         for key, step in self.steps.items():
             terms = self.forward(key, 4, 0) * weights
-            assert np.sum(gradients[key] * step) == pytest.approx(terms.sum(), abs=1e-3 * np.linalg.norm(terms)), key
+            assert np.sum(gradients[key] * step) == pytest.approx(
+                terms.sum(), abs=1e-3 * float(np.linalg.norm(terms))
+            ), key
 
 
 def mesh(file, material=None, **more):

@@ -135,12 +135,12 @@ TABLE = AT_ORIGIN | {"lens": {"file": ASSETS / "double_gauss.dat"}, "f_number": 
 
 
 @pytest.mark.parametrize(
-    ("key", "step"), [("lens.radii", 0.003), ("lens.thicknesses", 0.1), ("lens.indices", 0.003), ("position", 0.003)]
+    ("key", "step"), [("lens.radii", 0.006), ("lens.thicknesses", 0.1), ("lens.indices", 0.005), ("position", 0.004)]
 )
 def test_a_lens_tables_glass_and_rims(key, step):
     made = scene(BALLS, TABLE, (12, 8), 0, "tent", environment=GREY_SKY)
     value = made[key := f"camera.{key}"]
-    step = 4 * step * {"radii": value, "indices": value > 1}.get(key.rpartition(".")[2], 1)
+    step = step * {"radii": value, "indices": value > 1}.get(key.rpartition(".")[2], 1)
     Slopes(made, {key: step}, 2**13).assert_matches_differences(key)
 
 
@@ -204,8 +204,7 @@ def test_a_fit_finds_a_texture_and_says_what_is_unseen(tmp_path):
     np.testing.assert_allclose(result.values[key][:, :4], truth[:, :4], atol=0.03)
     resumed = jaxrt.fit(start, target, [key], smoothness=1e-4, steps=100, checkpoint=tmp_path / "fit.npz")
     np.testing.assert_allclose(resumed.values[key], result.values[key], atol=1e-3)
-    noise = np.kron(RANDOM.uniform(0.1, 2, (8, 8, 1)), np.ones((3, 3, 3)))
-    assert jaxrt.fit(start, noise, [key], steps=50).poor_fit
+    assert jaxrt.fit(start, target, [key], bounds={key: (0, 0.2)}, steps=20).poor_fit
 
 
 def test_a_fit_finds_a_pose():

@@ -102,6 +102,19 @@ def test_a_lamp_is_found_behind_a_window_and_counted_once():
     assert passed == pytest.approx(0.96 / 1.04, rel=0.005)
 
 
+def test_glints_in_a_mirror_in_a_ball_and_within_a_bulb():
+    mirror = {"type": "metal", "color": 0.9}
+    objects = [
+        bulb(0, 0.3, 0.03),
+        quad([-1, -0.1, -1], [2, 0, 0], [0, 0, -5], mirror),
+        any_sphere([0, 0.3, -DEPTH], 0.08, {"type": "glass"}),
+        bulb(1.5, 1, 0.06, 0),
+        any_sphere([0.4, 0.2, -3], 0.25, mirror),
+    ]
+    made = scene(objects, {"aperture": 0.1}, 4)
+    assert_smooth_and_unbiased(made, 2048, gain=8)
+
+
 def test_traced_lenses_and_scenes_have_smooth_discs_too():
     sharp, blurred = scene([bulb()], {"aperture": 0}), scene([bulb()])
     mapped = jax.vmap(lambda size: jaxrt.render(sharp.replace({"camera.aperture": size}), 4))(jnp.array([0, APERTURE]))

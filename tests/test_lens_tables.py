@@ -2,7 +2,7 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
-from helpers import ASSETS, refusal
+from helpers import ASSETS, AT_ORIGIN, UNIT_SKY, picture, refusal, scene
 
 from jaxrt.io.lens_tables import read_lens_table
 
@@ -48,3 +48,12 @@ def test_a_singlet_obeys_the_lensmakers_equation_in_either_convention(tmp_path, 
 )
 def test_a_table_that_could_be_misread_is_refused(tmp_path, text, cause):
     assert cause in refusal(read, tmp_path, text)
+
+
+def test_a_pinhole_of_a_stop_passes_every_colour_off_the_axis():
+    """A simple lens behind its stop bends the chief ray, by more for blue than the stop is wide."""
+    columns = {"radii": [0, 60, -60], "thicknesses": [20, 6, 0], "indices": [0, 1.7, 0], "diameters": [10, 40, 40]}
+    lens = {name: np.array(column, float) for name, column in (columns | {"abbe_numbers": [0, 25, 0]}).items()}
+    white = scene([], AT_ORIGIN | {"lens": lens, "f_number": 1000}, (4, 4), 0, environment=UNIT_SKY)
+    corners = picture(white, 8192)[::3, ::3].mean(axis=(0, 1))
+    np.testing.assert_allclose(corners, corners.mean(), rtol=0.03)

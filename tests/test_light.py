@@ -124,3 +124,16 @@ def test_checker_is_half_each_colour_on_every_shape(shape):
     image = picture(scene([checked], LOOKING_DOWN | {"vfov": 60}, size=(32, 32), environment=UNIT_SKY))
     assert image.mean() == pytest.approx(0.5, abs=0.01)
     assert image.std() > 0.4
+
+
+@pytest.mark.parametrize("bulbs", [3, 40])
+def test_a_softbox_does_not_starve_the_bulbs_that_a_table_mirrors(bulbs):
+    """The softbox gives a hundred times the irradiance, and next to nothing toward the camera."""
+    table = quad([-1, 0, 1], [2, 0, 0], [0, 0, -2], {"type": "metal", "color": 0.6, "roughness": 0.25})
+    lamps = [sphere([x, 0.4, -2], 0.004, emissive(24000 / bulbs)) for x in np.linspace(-0.2, 0.2, bulbs).tolist()]
+    softbox = quad([-0.9, 0.1, 0.3], [0, 0.6, 0], [0.3, 0, 0.4], emissive(12))
+    view = {"position": [0, 0.19, 1], "look_at": [0, 0, 0.1], "vfov": 5}
+    both, *apart = (scene([table, *own], view, bounces=1) for own in ([softbox, *lamps], [softbox], lamps))
+    expected = sum(picture(own, 1024) for own in apart)
+    assert picture(both, 1024).mean() == pytest.approx(expected.mean(), rel=0.01)
+    assert np.std(picture(both, 16) / expected) < 0.2

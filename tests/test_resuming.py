@@ -13,9 +13,12 @@ from helpers import picture, refusal
 from mishaps import TINY, before_each, contents, crash_after, passes, run
 
 import jaxrt
+from jaxrt.api import resuming
+from jaxrt.api.pictures import film_job
 from jaxrt.inverse import report
 from jaxrt.io.checkpoints import MOST_KEPT
 from jaxrt.runtime.film import Film
+from jaxrt.runtime.scheduler import Render, run_renders
 
 LENS = ["camera.focus_distance", "camera.aperture"]
 RENDER = "render example:flat_spheres -q --set film.scale=0.125"
@@ -126,6 +129,18 @@ def test_a_noise_level_is_met_without_much_waste(tmp_path):
         error = np.sqrt(np.mean((np.load(tmp_path / entry["files"][0]) / truth - 1) ** 2))
         assert 0.3 < error / entry["parameters"]["render.noise_level"] < 1
     assert entries[1]["samples"] / entries[0]["samples"] == pytest.approx(4, rel=0.3)
+
+
+def test_samples_go_where_the_noise_is(flat):
+    """Only the blurred edges are noisy. A checkpoint half way changes nothing."""
+    truth, limited = picture(flat, 16384, seed=9), flat.replace({"render.time_limit": 1e6})
+    even, dealt = (picture(scene, 256) for scene in (flat, limited))
+    errors = [np.square((image - truth) / np.maximum(truth, 0.1 * truth.mean())).mean() for image in (even, dealt)]
+    assert 2 * errors[1] < errors[0]
+    assert dealt.mean() == pytest.approx(truth.mean(), rel=1e-3)
+    [half] = run_renders([resuming.start_render(limited, 96, 0, None)])
+    [whole] = run_renders([Render(film_job(limited, 256, 0), film=half.film, short_passes=True)])
+    np.testing.assert_allclose(whole.picture(), dealt, rtol=1e-5)
 
 
 def test_a_time_limit_ends_an_endless_render_with_the_first_pass_past_it(flat):
