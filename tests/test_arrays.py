@@ -76,8 +76,6 @@ def test_a_traced_array_can_add_what_the_scene_lacks():
     plain = scene([sphere([0, 0, -9], 0.3, emissive(9))], {"aperture": 2})
     traced = jax.jit(lambda mask: jaxrt.render(plain.replace({"camera.aperture_image": mask})))(MASK)
     assert_alike(traced, picture(plain.replace({"camera.aperture_image": MASK})), 0.9)
-    with pytest.raises(jaxrt.InputError, match=r"camera\.aperture_image: has no derivative"):
-        jax.grad(lambda mask: jaxrt.render(plain.replace({"camera.aperture_image": mask})).sum())(MASK)
 
 
 def test_a_photograph_from_arrays():

@@ -47,7 +47,7 @@ def test_light_that_few_samples_find_is_kept():
     samples[3, 12:21:4, 12:21:4] = 200
     sign = np.repeat([1, -1], 8)[:, None, None]
     color, squared, signed = (Vec(*[own.mean(axis=0)] * 3) for own in (samples, samples**2, samples * sign))
-    guides = Guides(color, squared, signed, ONE, 3, ZERO, 0, 0, 1 / 16)
+    guides = Guides(color, squared, signed, ONE, 3, ZERO, 0, 0, 1 / 16, ZERO)
     film = np.stack(np.broadcast_arrays(*jax.tree.leaves(guides)), axis=2).astype(np.float32)
     image = np.asarray(denoise(film))
     assert image.mean() == pytest.approx(samples.mean(), rel=0.05)

@@ -82,7 +82,7 @@ def _draw_lens(axes: Any, query: LensQuery, optics: "Paraxial") -> None:
         last, rays = jax.lax.scan(lambda ray, surface: (ray := crossed(surface, ray, None), ray), start, lens.surfaces)
         places, end = rays.origin, last.at(0.3 * optics.focal_length)
         x, y = jnp.r_[lens.back - start.origin.z, -places.z, -end.z], jnp.r_[height, places.x, end.x]
-        return jnp.stack([x, y]), lens.emerge(None, point, slope, None, False)[1]
+        return jnp.stack([x, y]), lens.emerge(None, point, slope, None)[1]
 
     heights, fan = np.meshgrid(np.array([0, 0.6, 1]) * width / 2000, np.linspace(0.06, 0.94, 7), indexing="ij")
     places, passes = jax.jit(jax.vmap(path))(heights.ravel(), fan.ravel())

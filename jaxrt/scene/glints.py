@@ -46,7 +46,8 @@ def glints_of(lamps: Lamps, inputs: Inputs) -> Iterator[Lamps]:
             plane = gather(kind.build(some).patch(eye), shape)
             yield _in_mirror(own, eye - plane.normal * plane.height, plane.normal, np.inf, eye)
 
-    solid = layout.has(Lobe.MEDIUM)[layout.material_of_shape] & shiny & [own.kind.is_round for own in layout.primitives]
+    balls = np.array([own.kind.is_round for own in layout.primitives], bool)
+    solid = layout.has(Lobe.MEDIUM)[layout.material_of_shape] & shiny & balls
     if (rows := np.flatnonzero(solid)[: MOST_PAIRS // count]).size:
         ior = gather(inputs.rows(layout.materials).get("ior", 1.5), layout.material_of_shape[rows])
         yield _in_bulb(lamps, gather(inputs.part("bounds"), rows), ior)

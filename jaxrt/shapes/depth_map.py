@@ -1,8 +1,8 @@
 """Where a ray meets a depth map. Depths are kept as disparity, 1 / depth, in which a ray's picture is straight.
 
 Each pixel is a thin tile. Neighbours of nearly one depth are joined by a wall, so that a slope has no cracks. A ray
-that slips behind a nearer tile would see what the picture does not hold. Unless it comes out again over another surface,
-it gets the last place at which the background was in view.
+that slips behind a nearer tile would see what the picture does not hold. Unless it comes out again over another
+surface, it gets the last place at which the background was in view.
 """
 
 import jax.numpy as jnp
