@@ -21,7 +21,7 @@ def refuse_moving_edges(scene: Scene, keys: Iterable[str]) -> None:
 def _cause(scene: Scene, key: str) -> str | None:
     layout, camera = layout_of(scene.description), scene.spec.camera
     if parameter_of(key) == "ior":
-        bodies = [layout.materials.keys[row] for row in np.flatnonzero(layout.has(Lobe.MEDIUM))]
+        bodies = [layout.materials.keys[row] for row in np.flatnonzero(layout.has(Lobe.MEDIUM)).tolist()]
         if key.rpartition(".ior")[0] in bodies:
             return "in solid glass, where it moves the edges of all that is seen or lit through it"
     if role(key) is Role.MASK and camera.diffraction:

@@ -55,7 +55,8 @@ def tangent_of(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any
 
 def derivatives(scene: Scene, keys: Sequence[str], samples: Any, seed: Any) -> dict[str, Any]:
     """For each key, a picture for each of its numbers."""
-    images = _lens_slopes(scene, [key for key in keys if role(key) is Role.LENS], samples, fork(seed))
+    of_lens = [key for key in keys if role(key) is Role.LENS]
+    images: dict[str, Any] = _lens_slopes(scene, of_lens, samples, fork(seed))
     for key in (key for key in keys if key not in images):
         shape = scene.description.slots[key].shape
         units = np.eye(math.prod(shape), dtype=np.float32)
@@ -153,7 +154,7 @@ def by_depth(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any:
 
 
 def _along(job_of: Callable[[dict[str, Any]], RenderJob], scene: Scene, tangents: Tangents) -> Array:
-    slots, parameters = scene.description.slots | scene.description.arrays, scene.inputs.parameters
+    slots, parameters = scene.description.all_slots, scene.inputs.parameters
     values = {key: jnp.asarray(parameters[slots[key]], jnp.float32) for key in tangents}
     return tangent_picture(job_of, values, {key: jnp.asarray(own, jnp.float32) for key, own in tangents.items()})
 

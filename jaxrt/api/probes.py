@@ -51,7 +51,7 @@ def probes_for(scene: Scene, camera: Camera, key: str) -> list[list[Probe]]:
 
     parts_read = {name: scene.parts[name] for name in ("origin", "focus", "mask", "pattern", "stop")}
     changes, recedes = on_host(_changes(scene.inputs.parameters, parts_read, key))
-    nothing = np.float32(0)
+    nothing: Any = np.float32(0)
     if key == names.POSITION:  # a traced aperture may yet be 0
         nothing = xp.where(lens.radius == 0, np.float32(np.nan), nothing)
 
@@ -75,7 +75,7 @@ def _changes(parameters: Parameters, parts: dict[str, Any], key: str) -> tuple[C
         inputs = Inputs(parameters.overlaid({key: value}), own.__getitem__, Reads.none(parameters))
         return build_camera(inputs), jnp.float32(Optics(inputs).pupil_depth)
 
-    value, zero = jnp.float32(parameters[(description.slots | description.arrays)[key]]), jnp.float32(0)
+    value, zero = jnp.float32(parameters[description.all_slots[key]]), jnp.float32(0)
     at = value, focus.distance if focus else zero
 
     def along(step: Array) -> Any:

@@ -9,7 +9,7 @@ from jax import Array
 from jaxrt.core.motion import Motion
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import read, row
-from jaxrt.core.vector import Frame, Pair, Ray, Vec
+from jaxrt.core.vector import Frame, Pair, Ray, Real, Vec
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.sampling.warps import polar_disc
 
@@ -33,7 +33,7 @@ class Billboard:
     center: Vec
     u: Vec  # from the centre to the edge
     v: Vec
-    round: Array
+    round: Real
     near: Array  # 1; or 0 in the sky, where its points are directions
     source: Array  # the shape whose light it stands for, or SKY
     motion: Motion | None  # of its centre

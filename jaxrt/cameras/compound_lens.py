@@ -47,7 +47,7 @@ class Pupil:
     across: Array
     chief: Array  # where the ray through the stop's centre crosses
 
-    def at(self, place: Pair, outward: Pair) -> Pair:
+    def at(self, place: tuple[Real, Real], outward: Pair) -> Pair:
         """From a place in the unit disc, for a field in this direction from the axis."""
         return rotated((self.center + self.along * place[0], self.across * place[1]), outward)
 

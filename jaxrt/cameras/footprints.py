@@ -114,7 +114,7 @@ def _footprint(board: Billboard, camera: Camera) -> tuple[Array, Array, Array]:
 
     # Aberrations can fold a disc's edge back inside it.
     rings = jnp.array([1.0] if lens.newton_steps == 1 else [0.6, 0.8, 1.0]) / math.cos(math.pi / 8)
-    wavelengths = jnp.array([spectrum.wavelength(u) for u in ((0.0, 1.0) if camera.spectral else (0.5,))])
+    wavelengths = spectrum.wavelength(jnp.array([0.0, 1.0] if camera.spectral else [0.5]))
     cases = jnp.meshgrid(rings, (jnp.arange(8) + 0.5) * (math.pi / 4), _times(camera), wavelengths)
     low, high, share = jax.vmap(through)(*map(jnp.ravel, cases))
     share = jnp.nanmax(share)  # rays past a lens's rim may miss its glass
@@ -122,7 +122,8 @@ def _footprint(board: Billboard, camera: Camera) -> tuple[Array, Array, Array]:
 
 
 def _spread(camera: Camera) -> Array | float:
-    return DIFFRACTION_REACH * camera.diffraction.scale * spectrum.wavelength(0.5) if camera.diffraction else 0.0
+    middle = (spectrum.SHORTEST + spectrum.LONGEST) / 2
+    return DIFFRACTION_REACH * camera.diffraction.scale * middle if camera.diffraction else 0.0
 
 
 def _lists(low: Array, high: Array, share: Array, flags: Array, size: Array) -> tuple[Array, Array, Array, Array]:

@@ -125,7 +125,7 @@ class Sightline:
                 return crosses
 
             # Through a lens table, several points may lead to one place, and a lamp ray finds one at most.
-            def confirm(_: tuple[Array, Array]) -> tuple[Array, Array]:
+            def confirm(state: tuple[Array, Array]) -> tuple[Array, Array]:
                 point, _, found = among.solve(board := board_at(looked - 1), board.crossing(self.ray)[0])
                 return looked < 0, found & among.is_near(point, self.point)
 

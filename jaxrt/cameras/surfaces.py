@@ -37,7 +37,8 @@ def mirrored(table: Surface) -> Surface:
     """The table as seen with z reversed, in the order that a ray then meets it."""
     own, asphere = table.dispersion, table.asphere
     asphere = asphere and replace(asphere, terms=tuple(-term for term in asphere.terms))
-    table = Surface(-table.vertex, -table.curvature, table.rim, table.index[::-1], own and own[::-1], asphere)
+    index, dispersion = (table.index[1], table.index[0]), own and (own[1], own[0])
+    table = Surface(-table.vertex, -table.curvature, table.rim, index, dispersion, asphere)
     return jax.tree.map(lambda column: column[::-1], table)
 
 

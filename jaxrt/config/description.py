@@ -61,6 +61,10 @@ class Description:
         return next(photos, None)
 
     @cached_property
+    def all_slots(self) -> Mapping[str, Slot | ArraySlot]:
+        return {**self.slots, **self.arrays}
+
+    @cached_property
     def shared_leaves(self) -> set[str]:
         return {leaf for leaf, count in Counter(slot.leaf for slot in self.arrays.values()).items() if count > 1}
 

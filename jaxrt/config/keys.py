@@ -44,10 +44,8 @@ DIFFERENTIABLE = (
 )
 # Why some others have none, by the ends of their keys.
 _EDGES = "it moves the edges of the object and of its shadows, whose term jaxrt lacks"
-_OBSTACLES = dict.fromkeys(
-    ("center", "radius", "size", "corner", "edge_u", "edge_v", "point", "normal", "vertices", "translate", "rotate"),
-    _EDGES,
-) | dict.fromkeys(("velocity", "spin"), _EDGES)
+_MOVE_OBJECTS = {"center", "radius", "size", "corner", "edge_u", "edge_v", "point", "normal", "vertices"}
+_MOVE_OBJECTS |= {"translate", "rotate", "velocity", "spin"}
 
 LAYERS = (
     *("depth", "distance", "normal", "albedo", "object_id", "coc"),
@@ -79,8 +77,8 @@ def role(key: str) -> Role | None:
 
 
 def why_no_derivative(key: str) -> str:
-    obstacle = key.startswith("objects.") and _OBSTACLES.get(key.split(".", 2)[-1])
-    return f"has no derivative: {obstacle}" if obstacle else f"has no derivative; jaxrt has those of {DIFFERENTIABLE}"
+    moves = key.startswith("objects.") and key.split(".", 2)[-1] in _MOVE_OBJECTS
+    return f"has no derivative: {_EDGES}" if moves else f"has no derivative; jaxrt has those of {DIFFERENTIABLE}"
 
 
 def is_photo_color(key: str) -> bool:

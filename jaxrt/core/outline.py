@@ -48,7 +48,7 @@ def enclosing_ellipsoids(points: np.ndarray, labels: np.ndarray) -> Outline:
     low, high = np.minimum.reduceat(local, starts), np.maximum.reduceat(local, starts)
     middle, half = (low + high) / 2, (high - low) / 2
     half = np.maximum(half, 1e-4 * half.max(axis=1, keepdims=True) + 1e-30)  # a flat thing's thickness is rounding
-    reach = np.maximum.reduceat(np.linalg.norm((local - middle[labels]) / half[labels], axis=1), starts)
+    reach: Any = np.maximum.reduceat(np.linalg.norm((local - middle[labels]) / half[labels], axis=1), starts)
     center, axes = center + np.einsum("nij,ni->nj", axes, middle), axes * (half * reach[:, None])[:, :, None]
     return Outline(Vec.of(center), Frame(*map(Vec.of, axes.swapaxes(0, 1))), 1 + 0 * reach, 0 * reach, 0 * reach)
 

@@ -57,7 +57,7 @@ class DepthDerivative(Integrator):
 
     photo: Any  # an `RGBD`, which may move
     colors: Photograph
-    camera: Camera
+    camera: Camera  # pyright: ignore[reportIncompatibleVariableOverride]
     changes: Array  # of each tile's disparity
 
     def blank(self) -> Any:

@@ -62,7 +62,7 @@ class PathIntegrator(Integrator):
     def bounce(self, world: World, photons: PhotonMap | None, path: Path, sampler: Sampler) -> tuple[Path, Array, Vec]:
         """Follow the ray to its hit. Returns the scattered path, whether it goes on, and the light gathered."""
         if world.objects is None:
-            radiance = _own_light(world, path, _skylight(world, path, None), jnp.int32(SKY), True)
+            radiance = _own_light(world, path, _skylight(world, path, None), jnp.int32(SKY), jnp.bool_(True))
             return path, jnp.bool_(False), radiance * path.throughput * path.sensor_weight
         return self.shade(world, photons, *arrive(world, path, sampler), sampler)
 
@@ -91,7 +91,7 @@ class PathIntegrator(Integrator):
         if sightline := world.sightline:  # a lamp ray only looks for its lamp, by specular bounces
             is_lit, specular = scatters & ~sightline.is_lamp_ray, scattered.pdf == jnp.inf
             survives &= is_lit | specular & (scattered.sensor_weight != 0)
-            scattered = replace(scattered, seen=jnp.where(specular, scattered.seen, 0))
+            scattered = replace(scattered, seen=select(specular, scattered.seen, 0))
         if world.lights:
             proxy = _proxy(world, vertex)
             choice = world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT), proxy)
@@ -128,7 +128,7 @@ def _bsdf_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:
     return jnp.where(other > 0, 1 - other, 1.0)  # also where 0 × ∞ has made it NaN
 
 
-def _own_light(world: World, path: Path, radiance: Vec, source: Array, shines: Array | bool) -> Vec:
+def _own_light(world: World, path: Path, radiance: Vec, source: Array, shines: Array) -> Vec:
     """Black where it is for another of the sample's rays to count."""
     if world.sightline is None:
         return radiance

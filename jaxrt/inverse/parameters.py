@@ -134,7 +134,7 @@ def free_pictures(scene: Scene, free: Sequence[str]) -> list[str]:
 
 
 def check_free(scene: Scene, free: Sequence[str], bounds: Mapping[str, Any]) -> None:
-    known, faults, (depth, color) = scene.description.slots | scene.description.arrays, [], photo_keys(scene)
+    known, faults, (depth, color) = scene.description.all_slots, [], photo_keys(scene)
     for key in free:
         if key not in known:
             faults.append(Fault("this scene has no such value" + suggestion(key, filter(role, known)), key))

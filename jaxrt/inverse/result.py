@@ -111,9 +111,8 @@ def described(values: dict[str, Any], stderr: dict[str, Any], reasons: list[str]
 
 def comparisons_of(objective: Objective, halves: np.ndarray) -> list[Comparison]:
     pictures = map(objective.blocks.unpack, (objective.target, halves.mean(0), objective.valid))
-    return [
-        Comparison(*own, view.scene.film.tonemap) for *own, view in zip(*pictures, objective.observations, strict=True)
-    ]
+    tonemaps = [view.scene.film.tonemap for view in objective.observations]
+    return [Comparison(*own) for own in zip(*pictures, tonemaps, strict=True)]
 
 
 def alignments_of(objective: Objective) -> list[dict[str, Any] | None]:

@@ -50,6 +50,6 @@ def _ellipses(texels: np.ndarray, labels: np.ndarray, width: int, height: int) -
     polar, azimuth = (row + 0.5 + dy) * (np.pi / height), ((column + 0.5 + dx) / width - 0.5) * (2 * np.pi)
     ways = np.stack([np.sin(polar) * np.sin(azimuth), np.cos(polar), -np.sin(polar) * np.cos(azimuth)], axis=-1)
     ways, labels = ways.reshape(-1, 3), np.repeat(labels, 4)
-    middle = Vec(*(np.bincount(labels, way) for way in ways.T)).normalized().stacked()[labels]
+    middle = Vec.of(np.stack([np.bincount(labels, way) for way in ways.T], axis=1)).normalized().stacked()[labels]
     around = enclosing_ellipsoids(ways / np.maximum((ways * middle).sum(axis=1, keepdims=True), 0.5), labels)
     return replace(around, axes=Frame(around.axes.z, around.axes.y, ZERO + 0 * around.round))

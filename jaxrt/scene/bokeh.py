@@ -121,12 +121,13 @@ def with_billboards(inputs: Inputs) -> Camera:
     traced = is_traced((camera, lamps))
     if inputs.parameters.overlay and not traced:  # the part is from before those values
         forecast = foresee_bokeh(inputs)
+    assert forecast
     if not (is_traced(forecast) or (forecast.ever if traced else forecast.now)):
         return camera
     boards = run_now(
         lambda *given: place_billboards(*given, sky=bool(inputs.part("suns"))),
         lamps,
         camera,
-        np.float32(inputs.spec.film.size),
+        np.array(inputs.spec.film.size, np.float32),
     )
     return replace(camera, billboards=boards) if traced or boards.starts[-1] else camera

@@ -31,12 +31,12 @@ def glints_of(lamps: Lamps, inputs: Inputs) -> Iterator[Lamps]:
     eye, shiny = inputs.position(inputs.spec.camera.position), layout.has(Lobe.SPECULAR)[layout.material_of_shape]
     starts = np.cumsum([0, *(len(group) for _, group in layout.tables)])
     for (kind, group), start in zip(layout.tables, starts, strict=False):
-        rows = np.flatnonzero(shiny[start : start + len(group)])[: MOST_GLINTS // count]
-        if not rows.size or not (kind.is_round or (kind.convex and not kind.curved)):
+        rows: list[int] = np.flatnonzero(shiny[start : start + len(group)])[: MOST_GLINTS // count].tolist()
+        if not rows or not (kind.is_round or (kind.convex and not kind.curved)):
             continue
         some = inputs.rows(Group([group.keys[row] for row in rows], [group.entries[row] for row in rows]))
         lamp, shape = np.indices((count, len(rows))).reshape(2, -1)
-        own, bounds = gather(lamps, lamp), kind.bounded and gather(inputs.part("bounds"), start + rows[shape])
+        own, bounds = gather(lamps, lamp), kind.bounded and gather(inputs.part("bounds"), start + np.take(rows, shape))
         if kind.is_round:
             yield _in_ball(own, bounds.center, bounds.radius, eye, Optics(inputs).diameter / 2)
         elif bounds:  # its broadest face, on the camera's side
@@ -71,11 +71,16 @@ def _in_mirror(lamps: Lamps, point: Vec, normal: Vec, radius: Any, eye: Vec) -> 
 
 def _in_ball(lamps: Lamps, center: Vec, radius: Any, eye: Vec, lens_radius: Any) -> Lamps:
     """Between the tangential and the sagittal image, which Coddington's equations give."""
-    point, size = center, lamps.outline.longest
-    for _ in range(3):
+
+    def mirrored_at(point: Vec) -> tuple[Vec, Vec, Vec, Vec]:
         to_eye, to_lamp = eye - point, lamps.outline.center - point * lamps.near
         normal = (to_eye.normalized() + to_lamp.normalized()).normalized()
-        point = center + normal * radius
+        return center + normal * radius, normal, to_eye, to_lamp
+
+    point, size = center, lamps.outline.longest
+    for _ in range(2):
+        point = mirrored_at(point)[0]
+    point, normal, to_eye, to_lamp = mirrored_at(point)
     cosine, distance = normal.dot(to_eye.normalized()), to_lamp.length()
     tangential, sagittal = (1 / (2 * power / radius + lamps.near / distance) for power in (1 / cosine, cosine))
     spread = size * sagittal / distance + lens_radius * (sagittal - tangential) / (2 * to_eye.length())

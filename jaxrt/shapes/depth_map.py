@@ -44,7 +44,7 @@ class Stop:
 class _Walk:
     going: Array
     tile: Pair
-    here: Array  # the disparity at which the ray came over it
+    here: Real  # the disparity at which the ray came over it
     before: Array  # that of the last tile
     under: Array
     stop: Stop

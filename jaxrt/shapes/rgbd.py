@@ -54,7 +54,7 @@ class RGBD(Shape, kind="rgbd"):
     def intersect(self, ray: Ray) -> Array:
         origin, direction = self._local(ray)
         first = jnp.minimum(self.map.nearest, jnp.where(origin.z > 0, 1 / (origin.z * self.map.unit), jnp.inf))
-        disparity = self.map.stop(self.track(ray), first, direction.z > 0).disparity
+        disparity = self.map.stop(self.track(ray), first, jnp.greater(direction.z, 0)).disparity
         distance = (1 / (disparity * self.map.unit) - origin.z) / direction.z
         return jnp.where((disparity > 0) & (distance > 0), distance, MISS)
 

@@ -43,7 +43,7 @@ def _transpose(cotangents: Any, *arrays: Any, maps: tuple[Map, Map], given: int,
     # It is no primitive, so that tools which read a gradient's jaxpr see its loops.
     @jax.custom_jvp
     def backward(fixed: Any, cotangents: Any) -> list[Array]:
-        return _run(*fixed, *cotangents, maps=maps[::-1], given=given, shapes=shapes)
+        return _run(*fixed, *cotangents, maps=(maps[1], maps[0]), given=given, shapes=shapes)
 
     @backward.defjvp
     def rule(primals: Any, tangents: Any) -> Any:

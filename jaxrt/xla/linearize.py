@@ -134,7 +134,7 @@ class Linearization:
 
     def _link(self, node: Node) -> None:
         first, name = node.operands[0], node.name
-        if not isinstance(node.value, list | tuple) and not jnp.issubdtype(node.value.dtype, jnp.floating):
+        if type(node.value) not in (list, tuple) and not jnp.issubdtype(node.value.dtype, jnp.floating):
             return
         if node.equation is None or node.equation.primitive.multiple_results:
             self._terms[node] = [self._new(obstacle=name or first.name)]

@@ -5,6 +5,7 @@ what is left is the filter's slopes, the rims that clip the rays, and that const
 """
 
 import math
+from functools import partial
 from typing import cast
 
 import jax
@@ -59,9 +60,8 @@ class TableProbe(Probe):
         point = select(on_rim, edge, point)
 
         rates = flow.change.lens, *flow.rates(field, point, sample)
-        inflow = (
-            -sweep * jvp(lambda *given: self._excess(*given, sample), (self.lens, field, point), rates)[1] / steepness
-        )
+        _, outgrowth = jvp(partial(self._excess, sample=sample), (self.lens, field, point), rates)
+        inflow = -sweep * outgrowth / steepness
         gain = jnp.where(
             self.part == WEIGHT, self._growth(field, point, sample), slope.gain(flow.drift(field, point, sample), 0)
         )
@@ -95,11 +95,11 @@ class TableProbe(Probe):
     def _edge(self, aim: Aim, field: Pair, sample: CameraSample, u: Pair) -> tuple[Pair, Array, Array]:
         """A point with no excess; the area swept if such points move out by 1, or 0; and the excess's slope there."""
         lens, (pupil, outward) = self.lens, self.lens.exit_pupil(field)
-        center = (
-            pupil.at((0.0, 0.0), outward) if self.flow.carries else lens.center(field)
-        )  # a rim may clip the chief ray
+        # A rim may clip the chief ray.
+        center = pupil.at((0.0, 0.0), outward) if self.flow.carries else lens.center(field)
         sign = jnp.where(self.part == BALANCE, -1.0, 1.0)
-        drawn = tuple(sign * own for own in polar_disc(u)[1]), jnp.float32(1)
+        x, y = polar_disc(u)[1]
+        drawn = (sign * x, sign * y), jnp.float32(1)
         if lamp_rays := self.camera.lamp_rays(aim, field, sample):
             needed = lamp_rays.listing.is_lamp_ray & ((self.part == RIM) | (self.part == BALANCE))
 

@@ -57,7 +57,7 @@ class ThinProbe(Probe):
         offset, gain = self._on_film(aim, sample, u_film, u_lens, u_spare)
         drawn = select(self.part < RIM, offset, camera.filter_offset(u_film)), polar_disc(u_lens)[1], jnp.float32(1)
         if aim.listing and opening.has_one_rim:
-            needed = on_rim & is_lamp_ray
+            needed = on_rim & aim.listing.is_lamp_ray
             drawn = each_ray(lambda own: select(needed, self._at_lamp(aim, sample, u_film, u_lens), own), needed, drawn)
         offset, way, share = drawn
         field = camera.field(aim, offset, sample)
