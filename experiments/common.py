@@ -10,7 +10,7 @@ import tempfile
 import timeit
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -78,3 +78,12 @@ def process(*arguments: object, cache: Path | None = None) -> tuple[float, float
 
 def print_row(*cells: object, header: bool = False) -> None:
     print(f"| {' | '.join(map(str, cells))} |" + f"\n{'|---' * len(cells)}|" * header, flush=True)
+
+
+def picture_row(pictures: dict[str, Any], height: float = 3) -> Figure:
+    """Linear pictures side by side, under their titles."""
+    figure = Figure(figsize=(height * len(pictures), height + 0.3), layout="constrained")
+    for axes, (title, picture) in zip(figure.subplots(1, len(pictures)), pictures.items(), strict=True):
+        axes.imshow(jaxrt.tonemap(picture))
+        axes.set(title=title, xticks=[], yticks=[])
+    return figure

@@ -1,0 +1,82 @@
+"""Learns an aperture's pattern together with a small network that reads depth from one picture.
+
+    python experiments/coded_aperture.py
+
+A disc blurs alike before and behind the focus, so the same network behind an open aperture cannot tell
+the two apart. It needs optax.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from common import print_row, save, sized
+from matplotlib.figure import Figure
+
+import jaxrt
+
+SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((32, 8, 32, 1500, 64), (16, 2, 1, 2, 1))
+CELLS, FEATURES, REACH = 7, 32, 0.45  # REACH is in dioptres, on each side of the focus at 1 m
+PHOTO = {"type": "rgbd", "color": np.ones((SIDE, SIDE, 3)), "depth": np.ones((SIDE, SIDE))}
+CAMERA = {"vfov": 20, "aperture": 0.25, "focus_distance": 1, "aperture_image": np.ones((CELLS, CELLS))}
+SCENE = jaxrt.load({"camera": CAMERA, "film": {"width": SIDE, "height": SIDE}, "objects": {"photo": PHOTO}})
+Model = dict[str, jax.Array]
+
+
+def shoot(mask: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """A noisy picture of bright specks at a random depth, and their defocus in dioptres."""
+    places, depth, paths, noise = jax.random.split(key, 4)
+    specks = 20.0 * jax.random.bernoulli(places, 0.01, (SIDE, SIDE, 1)) * jnp.ones(3)
+    defocus = jax.random.uniform(depth, (), minval=-REACH, maxval=REACH)
+    values = {"objects.photo.color": specks, "objects.photo.depth": jnp.full((SIDE, SIDE), 1 / (1 + defocus))}
+    picture = jaxrt.render(SCENE.replace(values | {"camera.aperture_image": mask}), SAMPLES, paths).mean(axis=2)
+    return picture + 0.01 / mask.mean() * jax.random.normal(noise, picture.shape), defocus  # less light, more noise
+
+
+def predict(model: Model, pictures: jax.Array) -> jax.Array:
+    features = jnp.sqrt(jnp.maximum(pictures, 0) + 0.01)[:, None]
+    for layer in ("first", "second"):
+        features = jax.nn.gelu(jax.lax.conv(features, model[layer], (2, 2), "VALID"))
+    return jax.nn.gelu(features.mean(axis=(2, 3)) @ model["third"]) @ model["last"]
+
+
+def mask_of(model: Model) -> jax.Array:
+    return jax.nn.sigmoid(10 * model["mask"]) if "mask" in model else jnp.ones((CELLS, CELLS))
+
+
+@jax.jit
+def trial(model: Model, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    pictures, truths = jax.vmap(shoot, (None, 0))(mask_of(model), jax.random.split(key, BATCH))
+    return predict(model, pictures), truths
+
+
+def trained(learns_mask: bool) -> Model:
+    random, optimiser = np.random.default_rng(0), optax.adam(optax.cosine_decay_schedule(5e-3, STEPS))
+    shapes = {"first": (FEATURES, 1, 7, 7), "second": (FEATURES, FEATURES, 3, 3), "third": (FEATURES, FEATURES)}
+    model = {name: random.normal(size=shape) * np.sqrt(2 / np.prod(shape[1:])) for name, shape in shapes.items()}
+    model |= {"last": np.zeros(FEATURES)} | ({"mask": random.normal(0, 0.2, (CELLS, CELLS))} if learns_mask else {})
+
+    @jax.jit
+    def step(model: Model, state: optax.OptState, key: jax.Array) -> tuple[Model, optax.OptState]:
+        gradient = jax.grad(lambda own: jnp.mean(jnp.subtract(*trial(own, key)) ** 2))(model)
+        updates, state = optimiser.update(gradient, state)
+        return optax.apply_updates(model, updates), state
+
+    state = optimiser.init(model := jax.tree.map(jnp.float32, model))
+    for key in jax.random.split(jax.random.key(0), STEPS):
+        model, state = step(model, state, key)
+    return model
+
+
+if __name__ == "__main__":
+    figure = Figure(figsize=(12, 3.2), layout="constrained")
+    print_row("Aperture", "RMS error (dioptres)", "On the right side of the focus", header=True)
+    for (left, right), name in zip(figure.subplots(1, 4).reshape(2, 2), ("Open", "Learned"), strict=True):
+        model = trained(name == "Learned")
+        found, truths = np.hstack([trial(model, key) for key in jax.random.split(jax.random.key(1), TESTS)])
+        print_row(name, f"{np.sqrt(np.mean((found - truths) ** 2)):.3f}", f"{np.mean(found * truths > 0):.0%}")
+        left.imshow(mask_of(model), cmap="gray", vmin=0, vmax=1)
+        left.set(title=f"{name} aperture", xticks=[], yticks=[])
+        right.scatter(truths, found, s=4)
+        right.set(xlabel="True defocus (dioptres)", ylabel="Found", ylim=(-1.2 * REACH, 1.2 * REACH))
+    save(figure, "coded_aperture")
