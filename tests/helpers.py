@@ -91,7 +91,7 @@ def assert_same_derivative(found, expected):
     """Each is a pair of pictures whose noise is independent, and so drops out of their products.
 
     The slope of `found` on `expected` must be within 3% of 1. Their difference must be under 10% of `expected`, in
-    root mean square, with two standard errors to spare: pictures too noisy to show that fail too.
+    root mean square, with two standard errors to spare: pictures too noisy to show that fail too. Returns the difference.
     """
     (c, d), (a, b) = np.asarray(found, float), np.asarray(expected, float)
     power = (a * b).sum()
@@ -102,6 +102,7 @@ def assert_same_derivative(found, expected):
     bound = np.sqrt(residual**2 + 2 * np.linalg.norm(squares))
     figures = f"slope {slope:.3f}; residual {residual:.1%}, or up to {bound:.1%} given the noise"
     assert abs(slope - 1) <= 0.03 and bound < 0.1, figures
+    return residual
 
 
 def assert_matches_differences(scene, key, value, step, samples):
@@ -129,7 +130,7 @@ class Slopes:
     def assert_matches_differences(self, key, samples=None):
         samples, ends = samples or self.samples, [{key: self.values[key] + side * self.steps[key]} for side in (1, -1)]
         differences = [np.subtract(*(self.render(end, samples, seed) for end in ends)) / 2 for seed in (1, 2)]
-        assert_same_derivative([self.forward(key, samples, seed) for seed in (0, 3)], differences)
+        assert assert_same_derivative([self.forward(key, samples, seed) for seed in (0, 3)], differences) < 0.05
 
     def assert_transposes(self):
         """Reverse mode gives just what forward mode does, with the same noise."""

@@ -44,7 +44,7 @@ def before_each(owner, name, action):
 def passes():
     """A list that gains the samples of each pass that is rendered."""
     seen = []
-    with before_each(Film, "add", lambda film, light, samples: seen.append(samples)):
+    with before_each(Film, "add", lambda film, light, samples, *_: seen.append(samples)):
         yield seen
 
 

@@ -32,7 +32,7 @@ STUDIO = Slopes(
             floor(diffuse(image(4, 4))),
             sphere([-1.1, 0.5, 0], 0.5, {"type": "metal", "color": 0.9, "roughness": 0.5}),
             sphere([0, 0.5, 0], 0.5, {"type": "plastic", "color": 0.1}),
-            sphere([1.1, 0.5, 0], 0.5, {"type": "principled", "color": 0.1, "roughness": image(2, 2, 0.4, 0.6)}),
+            sphere([1.1, 0.5, 0], 0.5, {"type": "principled", "color": 0.1, "roughness": image(2, 2, 0.5, 0.7)}),
             quad([-0.5, 0, 1], [1, 0, 0], [0, 0.5, 0], {"type": "glass"}),
             TENT,
         ],
@@ -49,7 +49,7 @@ STUDIO = Slopes(
         "objects.o1.material.roughness": 0.04,
         "objects.o2.material.ior": 0.1,
         "objects.o3.material.ior": 0.1,
-        "objects.o3.material.roughness.pixels": 0.05,
+        "objects.o3.material.roughness.pixels": 0.12,
         "objects.o4.material.ior": 0.1,
     },
     2**14,
@@ -140,7 +140,7 @@ TABLE = AT_ORIGIN | {"lens": {"file": ASSETS / "double_gauss.dat"}, "f_number": 
 def test_a_lens_tables_glass_and_rims(key, step):
     made = scene(BALLS, TABLE, (12, 8), 0, "tent", environment=GREY_SKY)
     value = made[key := f"camera.{key}"]
-    step = step * {"radii": value, "indices": value > 1}.get(key.rpartition(".")[2], 1)
+    step = step * {"radii": value, "indices": value > 1, "thicknesses": value > 0}.get(key.rpartition(".")[2], 1)
     Slopes(made, {key: step}, 2**13).assert_matches_differences(key)
 
 

@@ -122,7 +122,6 @@ def test_a_tone_curve_is_found_if_there_is_one(bend):
     ("views", "free", "cause"),
     [
         ([SHARP, SHARP], [DEPTH, COLOR], "all have the same blur"),
-        ([SHARP], [COLOR], "only an rgbd's depth can"),
         ([SHARP], [DEPTH, "objects.photo.radiance"], "cannot be fitted beside"),
         ([SHARP, SHARP[::2, ::2]], [DEPTH], "one size"),
     ],

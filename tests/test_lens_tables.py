@@ -50,10 +50,11 @@ def test_a_table_that_could_be_misread_is_refused(tmp_path, text, cause):
     assert cause in refusal(read, tmp_path, text)
 
 
-def test_a_pinhole_of_a_stop_passes_every_colour_off_the_axis():
+@pytest.mark.parametrize("glass", [{}, {"abbe_numbers": [0, 25, 0]}])
+def test_a_pinhole_of_a_stop_passes_every_colour_off_the_axis(glass):
     """A simple lens behind its stop bends the chief ray, by more for blue than the stop is wide."""
     columns = {"radii": [0, 60, -60], "thicknesses": [20, 6, 0], "indices": [0, 1.7, 0], "diameters": [10, 40, 40]}
-    lens = {name: np.array(column, float) for name, column in (columns | {"abbe_numbers": [0, 25, 0]}).items()}
-    white = scene([], AT_ORIGIN | {"lens": lens, "f_number": 1000}, (4, 4), 0, environment=UNIT_SKY)
-    corners = picture(white, 8192)[::3, ::3].mean(axis=(0, 1))
-    np.testing.assert_allclose(corners, corners.mean(), rtol=0.03)
+    lens = {name: np.array(column, float) for name, column in (columns | glass).items()}
+    white = scene([], AT_ORIGIN | {"lens": lens, "sensor_width_mm": 24}, (4, 4), 0, environment=UNIT_SKY)
+    wide, *narrow = (picture(white.replace({"camera.f_number": n}), 32768).mean((0, 1)) for n in (16, 200, 1000))
+    np.testing.assert_allclose(narrow, [wide, wide], rtol=0.01)

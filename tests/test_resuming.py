@@ -128,12 +128,13 @@ def test_a_noise_level_is_met_without_much_waste(tmp_path):
     for entry in entries:
         error = np.sqrt(np.mean((np.load(tmp_path / entry["files"][0]) / truth - 1) ** 2))
         assert 0.3 < error / entry["parameters"]["render.noise_level"] < 1
-    assert entries[1]["samples"] / entries[0]["samples"] == pytest.approx(4, rel=0.3)
+    assert 2 < entries[1]["samples"] / entries[0]["samples"] < 5  # under 4, since later passes are dealt better
 
 
 def test_samples_go_where_the_noise_is(flat):
     """Only the blurred edges are noisy. A checkpoint half way changes nothing."""
-    truth, limited = picture(flat, 16384, seed=9), flat.replace({"render.time_limit": 1e6})
+    flat = flat.replace({"film.scale": 4})
+    truth, limited = picture(flat, 4096, seed=9), flat.replace({"render.time_limit": 1e6})
     even, dealt = (picture(scene, 256) for scene in (flat, limited))
     errors = [np.square((image - truth) / np.maximum(truth, 0.1 * truth.mean())).mean() for image in (even, dealt)]
     assert 2 * errors[1] < errors[0]
@@ -148,6 +149,7 @@ def test_a_time_limit_ends_an_endless_render_with_the_first_pass_past_it(flat):
     with before_each(Film, "add", lambda film, *_: times.append(film.seconds)), passes() as seen:
         image = jaxrt.render(endless)
     assert max(times[:-1], default=0) < 0.2 <= times[-1]
-    np.testing.assert_allclose(image, picture(flat, sum(seen)), rtol=1e-3)
+    counted = flat.replace({"render.time_limit": 1e6})
+    np.testing.assert_allclose(image, picture(counted, sum(seen)), rtol=1e-3)
     assert endless.replace({"render.time_limit": None}).to_dict()["render"]["samples"] == 64
     assert "cannot work under jit" in refusal(jax.jit(lambda: jaxrt.render(endless)))

@@ -17,7 +17,7 @@ from jaxrt.api.pictures import job_for
 from jaxrt.runtime import devices, traced
 from jaxrt.runtime.plan import CPU_LANES
 from jaxrt.runtime.wavefront import Tile, render_tile
-from jaxrt.xla.control import each_ray, loop
+from jaxrt.xla.control import each_ray, loop, one_kernel, repeat
 from jaxrt.xla.fusion import fence, fused
 from jaxrt.xla.target import by_platform, compiling_for, is_staging
 
@@ -81,6 +81,14 @@ def test_each_ray_skips_those_that_are_not_needed():
     with compiling_for("cpu"):  # the second would never end
         result = jax.jit(jax.vmap(halvings))(np.array([True, False]), np.array([12, np.inf], np.float32))
     np.testing.assert_array_equal(result, [0.75, np.inf])
+
+
+def test_a_loop_that_closes_over_nothing_still_counts():
+    def doublings(x):
+        with compiling_for("cpu"):
+            return one_kernel(lambda x: repeat(4, lambda number, x: 2 * x + number, x))(x)
+
+    assert jax.jit(doublings)(np.int32(1)) == 27
 
 
 def test_staging_is_noticed():

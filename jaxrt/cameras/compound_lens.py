@@ -167,6 +167,9 @@ def calibrated(lens: CompoundLens) -> CompoundLens:
     """With its table of exit pupils, and its brightness."""
     fixed = lax.stop_gradient(lens)
     pupils = jax.vmap(lambda height: _find_pupil(fixed, height))(fixed.corner * jnp.linspace(0, 1, HEIGHTS + 1))
+    # Between the table's steps, a small pupil's curved track would stray out of the ellipses.
+    stray = jnp.pad(abs(jnp.diff(pupils.center, 2)) / 4, 1, mode="edge")
+    pupils = replace(pupils, along=pupils.along + stray, across=pupils.across + stray)
     axis, upright = (jnp.float32(0), jnp.float32(0)), replace(lens, iris=replace(lens.iris, turn=None))
 
     def squared_sine(turn: Array) -> Array:
@@ -184,23 +187,21 @@ def _find_pupil(lens: CompoundLens, height: Array) -> Pupil:
     x, y = jnp.meshgrid(jnp.linspace(-1, 1, GRID), jnp.linspace(0, 1, GRID // 2 + 1))
     cell, field = 2 / (GRID - 1), (height, jnp.float32(0))
     stop_radius = lens.stop_radius * (1.0 if lens.iris.squeeze is None else jnp.maximum(lens.iris.squeeze, 1.0))
-    rims = lens.surfaces.rim.at[lens.stop].set(stop_radius)
-
-    rimmed = replace(lens, surfaces=replace(lens.surfaces, rim=rims))
 
     # The pupils of other colours lie between those of the spectrum's ends.
-    colors = spectrum.index_change(spectrum.wavelength(jnp.linspace(0, 1, 2 if lens.surfaces.dispersion else 1)))[
-        :, None, None
-    ]
+    ends = spectrum.wavelength(jnp.linspace(0, 1, 2 if lens.surfaces.dispersion else 1))
+    colors = spectrum.index_change(ends)[:, None, None]
 
     def span(x: Array, y: Array, color: Array) -> Array:
-        passage = rimmed.trace((x, y), lens.slope(field, (x, y), color), color, len(rims))
-        return jnp.nan_to_num(passage.span, nan=1e30)
+        """At most 1 if the ray passes. One that a rim blocks ranks last, since it too may cross the stop's centre."""
+        passage = lens.trace((x, y), lens.slope(field, (x, y), color), color, length(lens.surfaces))
+        at_stop = (passage.at_stop[0] ** 2 + passage.at_stop[1] ** 2) / stop_radius**2
+        return jnp.nan_to_num(jnp.where(passage.span <= 1, at_stop, 1e12 * passage.span), nan=1e30)
 
     def close_in(_: int, pupil: Pupil) -> Pupil:
         worst = jnp.vectorize(span)(pupil.center + pupil.along * x, pupil.across * y, colors)
-        # A small stop may lie between the rays, so the nearest is kept.
-        passes = (worst <= jnp.maximum(worst.min(axis=(1, 2), keepdims=True), 1.0)).any(axis=0)
+        # A small stop may lie between the rays, so the nearest are kept. XLA may round each use of `worst` its own way.
+        passes = (worst <= jnp.maximum(1.1 * worst.min(axis=(1, 2), keepdims=True), 1.0)).any(axis=0)
         left, right = jnp.where(passes, x, 1).min() - cell, jnp.where(passes, x, -1).max() + cell
         middle, along, across = (left + right) / 2, (right - left) / 2, jnp.where(passes, y, 0).max() + cell
         fit = jnp.where(passes, jnp.hypot((abs(x - middle) + cell) / along, (y + cell) / across), 1).max()
@@ -211,7 +212,7 @@ def _find_pupil(lens: CompoundLens, height: Array) -> Pupil:
     def off_center(x: Array) -> Real:
         return lens.at_stop(field, (x, jnp.float32(0)))[0]
 
-    start = 1.5 * rims[0]
+    start = 1.5 * jnp.where(lens.stop == 0, stop_radius, lens.surfaces.rim[0])
     pupil = lax.fori_loop(0, ZOOMS, close_in, Pupil(jnp.float32(0), start, start, jnp.float32(0)))
     chief = _root(off_center, pupil.center)
     return replace(pupil, chief=jnp.where(jnp.isfinite(chief), chief, pupil.center))

@@ -46,9 +46,20 @@ def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
 
 
 def _small_call(function: Callable[..., R], *arguments: Any) -> R:
-    (first, *rest), structure = jax.tree.flatten(jax.jit(function)(*arguments))
+    """Its results come out in reverse, so that the call is never the root of a loop's body.
+
+    XLA would take such a call's operands for the next state, and so the first state for the last.
+    """
+    structures = []
+
+    def backwards(*arguments: Any) -> list[Array]:
+        leaves, structure = jax.tree.flatten(function(*arguments))
+        structures.append(structure)
+        return leaves[::-1]
+
+    first, *rest = jax.jit(backwards)(*arguments)[::-1]
     first = set_xla_metadata(first, xla_cpu_small_call=True, inlineable=False)  # marks the call that made it
-    return jax.tree.unflatten(structure, [first, *rest])
+    return structures[0].unflatten([first, *rest])
 
 
 def loop(condition: Callable[[R], Array], body: Callable[[R], R], state: R) -> R:
