@@ -18,7 +18,8 @@ from jaxrt.core.record import record, select
 from jaxrt.core.vector import Frame, Pair, Real, Vec, inverse_jacobian
 
 LARGEST_SHARE = 0.5  # of the aperture; ordinary rays find a lamp that takes up more
-CROWDED = 2.0  # and likewise several in one pixel, whose shares add up to this
+LARGEST_SHARE_OF_TABLE = 1 / 16  # there a lamp ray costs as much as some twenty others
+CROWDED = 2.0  # ordinary rays also find several lamps in one pixel, if their shares add up to this
 ENTRIES_EACH, FEWEST_ENTRIES, MOST_ENTRIES = 256, 2**14, 2**19
 FIELD_STEPS, MOMENTS = 8, 5
 DIFFRACTION_REACH = 32.0  # in wavelengths over the diameter; under 1% of the light lands farther off
@@ -118,7 +119,8 @@ def _footprint(board: Billboard, camera: Camera) -> tuple[Array, Array, Array]:
     cases = jnp.meshgrid(rings, (jnp.arange(8) + 0.5) * (math.pi / 4), _times(camera), wavelengths)
     low, high, share = jax.vmap(through)(*map(jnp.ravel, cases))
     share = jnp.nanmax(share)  # rays past a lens's rim may miss its glass
-    return jnp.nanmin(low, axis=0), jnp.nanmax(high, axis=0), jnp.where(share < LARGEST_SHARE, share, 0.0)
+    pays = share < (LARGEST_SHARE if lens.newton_steps == 1 else LARGEST_SHARE_OF_TABLE)
+    return jnp.nanmin(low, axis=0), jnp.nanmax(high, axis=0), jnp.where(pays, share, 0.0)
 
 
 def _spread(camera: Camera) -> Array | float:
