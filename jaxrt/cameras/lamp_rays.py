@@ -18,7 +18,7 @@ from jaxrt.core.record import record, select
 from jaxrt.core.tables import read, row
 from jaxrt.core.vector import Pair, Ray, Real, Vec, inverse_jacobian
 from jaxrt.xla.control import each_ray, loop, repeat
-from jaxrt.xla.packets import iterate
+from jaxrt.xla.packets import only_for
 
 CONVERGED = 0.01  # Newton's last step, in radii of the lens; what is then left is about its square
 
@@ -74,7 +74,7 @@ class LampRays:
         drawn = ordinary[0], jnp.float32(ordinary[1])
         if self.lens.newton_steps == 1:
             return each_ray(aimed, is_lamp_ray, drawn)
-        return iterate(lambda drawn, _: (jnp.bool_(False), aimed(drawn), None), is_lamp_ray, drawn, None)
+        return only_for(is_lamp_ray, lambda: aimed(drawn), drawn)
 
     def solve(self, board: Billboard, target: Vec) -> tuple[Pair, Array, Array]:
         """The point that leads to a place on the billboard, the patch's area, and whether there is such a point."""

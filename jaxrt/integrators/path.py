@@ -1,6 +1,7 @@
 """The path integrator: next-event estimation with multiple importance sampling, and photons for caustics."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -24,6 +25,7 @@ from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.sampling.sobol import Sampler
 from jaxrt.scene.world import World
 from jaxrt.shapes.search import Filter
+from jaxrt.xla.packets import only_for
 
 
 @record
@@ -94,7 +96,7 @@ class PathIntegrator(Integrator):
             scattered = replace(scattered, seen=select(specular, scattered.seen, 0))
         if world.lights:
             proxy = _proxy(world, vertex)
-            choice = world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT), proxy)
+            choice = world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT), proxy, is_lit)
             direct, unblocked = _direct_light(world, path, vertex, is_lit, choice)
             total = total_along(choice.total, proxy, scattered.ray.direction)
             radiance, scattered = radiance + direct, replace(scattered, light_total=total)
@@ -174,7 +176,8 @@ def _direct_light(world: World, path: Path, vertex: Vertex, scatters: Array, cho
     if world.photons:
         lit &= ~(photon_map.passes_through(path, vertex) & world.photons.carries(choice.index))
     distance = jnp.where(lit, light.distance, 0.0) if objects.geometry.walks else light.distance
-    lit &= ~objects.occluded(ray, distance, Filter(choice.shape))
+    occluded = partial(objects.occluded, ray, distance, Filter(choice.shape))
+    lit &= ~(only_for(lit, occluded, jnp.bool_(True)) if objects.geometry.is_long_list else occluded())
     if lights.textured:
         color = select(choice.index < len(lights.lamps), objects.radiance_along(ray), color)
     if world.media and path.medium and vertex.interface:

@@ -16,8 +16,11 @@ from jaxrt.lights.light import Emitter, LightSample
 from jaxrt.lights.tree import Drawn, LightTree, draw
 from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.shapes.aggregate import Hit
+from jaxrt.xla.packets import only_for
 
 R = TypeVar("R")
+
+MOST_FOR_ALL = 12  # among more lights, it pays to gather the rays that need one
 
 
 @record
@@ -50,12 +53,12 @@ class LightSampler:
     def dispatch(self, index: Array, method: Callable[[Any], R], among: Sequence[int] | None = None) -> R:
         return self.lights.dispatch(index, lambda light: method(posed(light, self.time)), among)
 
-    def sample(self, point: Vec, u: Pair, proxy: BSDFProxy | None = None) -> LightChoice:
+    def sample(self, point: Vec, u: Pair, proxy: BSDFProxy | None = None, needed: Array | None = None) -> LightChoice:
         """Without a `proxy`, the surface is taken to respond alike to all directions."""
         if self.only_lamp is not None:
             index, inverse_pmf, total, shape = jnp.int32(0), 1.0, jnp.float32(1), self.only_lamp
         else:
-            index, inverse_pmf, total, rest = lax.stop_gradient(self._choose(point, proxy, u[0]))
+            index, inverse_pmf, total, rest = lax.stop_gradient(self._choose(point, proxy, u[0], needed))
             u, shape = (rest, u[1]), take(self.shape_of_light, index)
         color, sample = take(self.color, index), self.dispatch(index, lambda light: light.sample(point, u))
         lit, assumed = total > 0, inverse_pmf
@@ -96,10 +99,15 @@ class LightSampler:
         inverse_pmf = total / (importance * color.sum())
         return lax.stop_gradient(jnp.maximum(inverse_pmf, 1.0))
 
-    def _choose(self, point: Vec, proxy: BSDFProxy | None, u: Array) -> Drawn:
+    def _choose(self, point: Vec, proxy: BSDFProxy | None, u: Array, needed: Array | None) -> Drawn:
         def weighed(query: tuple[Vec, BSDFProxy | None], light: Emitter, index: Index) -> Array:
             (point, proxy), light = query, posed(light, self.time)
             share = light.importance(point) * row(self.color, index).sum()
             return share * light.response(point, proxy) if proxy else share
 
-        return self.tree.choose(point, proxy, u) if self.tree else draw(self.lights, weighed, (point, proxy), u)
+        def choose() -> Drawn:
+            return self.tree.choose(point, proxy, u) if self.tree else draw(self.lights, weighed, (point, proxy), u)
+
+        if needed is None or len(self.lights) <= MOST_FOR_ALL:
+            return choose()
+        return only_for(needed, choose, Drawn(jnp.int32(0), jnp.float32(1), jnp.float32(1), u))

@@ -19,6 +19,7 @@ from jaxrt.xla.control import branch
 from jaxrt.xla.target import for_cpu
 
 TIE = 2.0**-18  # surfaces whose distances differ by less than this fraction count as coincident
+SHORT_LIST = 24
 
 
 @record
@@ -61,6 +62,11 @@ class Searchable:
     def walks(self) -> bool:
         """Whether rays walk a BVH, so that it pays to spare those that are not needed, by a `limit` of 0."""
         return bool(self.hierarchy or self.meshes)
+
+    @property
+    def is_long_list(self) -> bool:
+        """Whether every ray tests so many shapes that it pays to gather the rays that are needed."""
+        return not self.walks and len(self.shapes) > SHORT_LIST
 
     def search(self, ray: Ray, limit: Array, any_hit: bool, skip: Filter) -> Nearest:
         """The nearest hit within `limit`; or with `any_hit`, only a distance that is less if there is one."""

@@ -1,6 +1,7 @@
 """A loop that only some rays need. They are gathered into packets, so that the others cost nothing."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -18,11 +19,24 @@ R = TypeVar("R")
 S = TypeVar("S")
 
 CPU_PACKET = 4  # rays; a wider one waits longer for its slowest, and LLVM unrolls it and takes minutes to compile
+WIDE_CPU_PACKET = 32  # where none waits
 ACCELERATOR_PACKETS = 4  # for all lanes
 NARROWING = (8,)  # for the few slow rays of an accelerator's packet
 
 
-def iterate(step: Callable[[R, S], tuple[Array, R, S]], needed: Array, result: R, scratch: S) -> R:
+def only_for(needed: Array, work: Callable[[], R], otherwise: R) -> R:
+    """`work()` where it is needed, for costly code that every ray runs alike. It has no derivative.
+
+    An accelerator does it for all, since gathering its lanes would move more bytes than the work does.
+    """
+    if not for_cpu():
+        return lax.stop_gradient(jax.tree.map(partial(jnp.where, needed), work(), otherwise))
+    return iterate(lambda *_: (jnp.bool_(False), work(), None), needed, otherwise, None, WIDE_CPU_PACKET)
+
+
+def iterate(
+    step: Callable[[R, S], tuple[Array, R, S]], needed: Array, result: R, scratch: S, packet: int = CPU_PACKET
+) -> R:
     """`while needed: needed, result, scratch = step(result, scratch)`, for one ray. It has no derivative."""
     state, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, (result, scratch)))
     state, kept = [leaf.astype(leaf.dtype) for leaf in state], len(jax.tree.leaves(result))
@@ -48,7 +62,7 @@ def iterate(step: Callable[[R, S], tuple[Array, R, S]], needed: Array, result: R
 
     @run.def_vmap
     def in_packets(size: int, batched: Any, needed: Array, constants: list[Array], state: list[Array]) -> Any:
-        width = min(CPU_PACKET, size) if for_cpu() else -(-size // ACCELERATOR_PACKETS)
+        width = min(packet, size) if for_cpu() else -(-size // ACCELERATOR_PACKETS)
         room, needed = -(-size // width) * width, jnp.broadcast_to(needed, size)
         queue, places, count = _enlisted(needed, room)
         varying = [number for number, varies in enumerate(batched[1]) if varies]
