@@ -5,6 +5,7 @@ These are first-order guesses. A poor one only leaves its glint as noisy as ordi
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -29,6 +30,14 @@ MARGIN = 1.25  # for aberrations
 def glints_of(lamps: Lamps, inputs: Inputs) -> Iterator[Lamps]:
     layout, count = layout_of(inputs.description), len(lamps.source)
     eye, shiny = inputs.position(inputs.spec.camera.position), layout.has(Lobe.SPECULAR)[layout.material_of_shape]
+    balls = np.array([own.kind.is_round for own in layout.primitives], bool)
+    solid = layout.has(Lobe.MEDIUM)[layout.material_of_shape] & shiny & balls
+    if (bulbs := np.flatnonzero(solid)[: MOST_PAIRS // count]).size:
+        ior = gather(inputs.rows(layout.materials).get("ior", 1.5), layout.material_of_shape[bulbs])
+        yield (magnified := _in_bulb(lamps, gather(inputs.part("bounds"), bulbs), ior))
+        within = magnified.outline.longest > 0  # a mirror shows such a lamp magnified too
+        lamps = replace(lamps, outline=jax.tree.map(partial(xp.where, within), magnified.outline, lamps.outline))
+
     starts = np.cumsum([0, *(len(group) for _, group in layout.tables)])
     for (kind, group), start in zip(layout.tables, starts, strict=False):
         rows: list[int] = np.flatnonzero(shiny[start : start + len(group)])[: MOST_GLINTS // count].tolist()
@@ -45,12 +54,6 @@ def glints_of(lamps: Lamps, inputs: Inputs) -> Iterator[Lamps]:
         else:
             plane = gather(kind.build(some).patch(eye), shape)
             yield _in_mirror(own, eye - plane.normal * plane.height, plane.normal, np.inf, eye)
-
-    balls = np.array([own.kind.is_round for own in layout.primitives], bool)
-    solid = layout.has(Lobe.MEDIUM)[layout.material_of_shape] & shiny & balls
-    if (rows := np.flatnonzero(solid)[: MOST_PAIRS // count]).size:
-        ior = gather(inputs.rows(layout.materials).get("ior", 1.5), layout.material_of_shape[rows])
-        yield _in_bulb(lamps, gather(inputs.part("bounds"), rows), ior)
 
 
 def _kept(outline: Outline, wanted: Any) -> Outline:
