@@ -91,7 +91,7 @@ def assert_same_derivative(found, expected):
     """Each is a pair of pictures whose noise is independent, and so drops out of their products.
 
     The slope of `found` on `expected` must be within 3% of 1. Their difference must be under 10% of `expected`, in
-    root mean square, with two standard errors to spare: pictures too noisy to show that fail too. Returns the difference.
+    root mean square, with two standard errors to spare: pictures too noisy to show that fail too. It is returned.
     """
     (c, d), (a, b) = np.asarray(found, float), np.asarray(expected, float)
     power = (a * b).sum()

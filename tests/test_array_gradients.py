@@ -1,5 +1,7 @@
 """Derivatives by pictures, finishes, depths, poses and glass, along random directions."""
 
+from copy import copy
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -58,7 +60,10 @@ STUDIO = Slopes(
 
 @pytest.mark.parametrize("key", STUDIO.steps)
 def test_textures_skies_and_finishes(key):
-    STUDIO.assert_matches_differences(key)
+    slopes = copy(STUDIO)
+    if "o3" in key:  # from afar, the dark ball's few pixels are mostly noise
+        slopes.scene = STUDIO.scene.replace({"camera.look_at": [1.1, 0.5, 0], "camera.vfov": 20})
+    slopes.assert_matches_differences(key)
 
 
 def test_path_replay_is_the_transpose():

@@ -89,7 +89,7 @@ def test_a_double_gauss():
     )
     assert_matches_differences(close, "camera.focus_distance", 0.2, 0.008, 65536)
     assert_matches_differences(close, "camera.f_number", 2.8, 0.12, 16384)
-    assert_matches_differences(close, "camera.blade_rotation", 0, 5, 65536)
+    assert_matches_differences(close, "camera.blade_rotation", 0, 3, 131072)
 
 
 def test_an_absent_effect_can_be_differentiated():
