@@ -28,6 +28,7 @@ LARGE = {
     "100,000 triangles under a sky": (generated.model, 100_000),
     "20 meshes in a closed room": (generated.hall, 20),
     "300 lamps": (generated.lamps, 300),
+    "500 tiny bulbs, out of focus": (generated.festoon, 500),
 }
 PIXELS, SAMPLES, ROUNDS = sized((30_000, 256, 4), (768, 4, 1))
 Renderer = Callable[[int], np.ndarray]

@@ -61,8 +61,11 @@ FEATURES: dict[str, tuple[Callable[[Path, int], Spec], int, bool, bool]] = {
     "OBJ mesh": (generated.model, 100_000, True, True),
     "mesh copies": (generated.hall, 20, True, False),
     "many lights": (generated.lamps, 100, True, False),
+    "bokeh": (generated.festoon, 50, True, False),
     "texture and sky": (generated.textured, 1024, True, False),
     "caustics": (caustics, 4, True, True),
+    "glass roof": (generated.conservatory, 6, True, False),
+    "denoiser": (lambda *arguments: few(*arguments) | {"film": {"denoise": True}}, 6, False, False),
     "lens effects": (partial(few, **EFFECTS), 6, False, True),
     "lens table": (partial(few, **TABLE), 6, False, False),
     "motion": (moving, 20, False, False),
@@ -84,7 +87,8 @@ def scene_files(name: str, folder: Path) -> tuple[Path, Path]:
     paths = folder / "small.json", folder / "large.json"
     sizes = sized((usual, round(usual * 10 ** (0.5 if name in AREAS else 1))), (min(usual, 32),) * 2)
     for path, film, size in zip(paths, FILMS, sizes, strict=True):
-        spec = make(folder, size) | {"film": film}
+        spec = make(folder, size)
+        spec["film"] = spec.get("film", {}) | film
         path.write_text(json.dumps(jaxrt.load(spec, {"render.samples": SAMPLES}).to_dict()))
     return paths
 

@@ -123,6 +123,25 @@ def lamps(folder: Path, count: int) -> Spec:
     return scene(GROUND | scattered(count, lamp) | scattered(8, block, 1))
 
 
+def festoon(folder: Path, count: int) -> Spec:
+    """Tiny bulbs, far behind the focus."""
+    random = np.random.default_rng(8)
+    places, colors = random.uniform([-9, 0.3, -14], [9, 5, -6], (count, 3)), random.uniform(0.2, 1, (count, 3))
+    bulbs = {
+        f"bulb{i}": ball(place.tolist(), 0.02, random) | {"material": {"type": "emissive", "radiance": color.tolist()}}
+        for i, (place, color) in enumerate(zip(places, colors * 400, strict=True))
+    }
+    lens = {"position": [0, 1, 6], "look_at": [0, 1, 0], "f_number": 0.35, "focal_length_mm": 50, "focus_distance": 3}
+    dusk = {"type": "constant", "radiance": 0.1}
+    return scene(GROUND | scattered(6, ball) | bulbs, camera=lens, environment=dusk)
+
+
+def conservatory(folder: Path, count: int) -> Spec:
+    """Balls under a glass roof, in the sun."""
+    roof = {"type": "box", "center": [0, 4, 0], "size": [30, 0.02, 30], "material": {"type": "glass"}}
+    return scene(GROUND | scattered(count, ball) | {"roof": roof}, environment=sky(folder, 256))
+
+
 def textured(folder: Path, width: int) -> Spec:
     if not (path := folder / f"texture{width}.jpg").exists():
         Image.fromarray(np.uint8(128 + 120 * np.stack([noise(width, seed) for seed in (3, 4, 5)], 2).clip(-1, 1))).save(

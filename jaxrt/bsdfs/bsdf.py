@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from jax import Array
 
 from jaxrt.core.kinds import Kind
-from jaxrt.core.record import record
+from jaxrt.core.optics import fresnel, reflect, refract
+from jaxrt.core.record import record, select
 from jaxrt.core.vector import ZERO, Pair, Real, Vec
 from jaxrt.sampling.proxy import MID_GREY, ProxyLobes
 
@@ -80,6 +81,11 @@ class Specular:
     weight: Vec  # less 1 / η²
     reflects: Array | bool
     eta: Real = 1.0
+
+    def bend(self, direction: Vec, normal: Vec) -> Vec:
+        """Where a ray goes next."""
+        refracted = refract(-direction, normal, self.eta, fresnel(-direction.dot(normal), self.eta)[1])
+        return select(self.reflects, reflect(-direction, normal), refracted)
 
 
 class BSDF(Kind):

@@ -10,7 +10,7 @@ from jaxrt.bsdfs.materials import RADIANCE
 from jaxrt.bsdfs.media import AIR, Stack
 from jaxrt.core import spectrum
 from jaxrt.core.record import record, select
-from jaxrt.core.tables import length, take
+from jaxrt.core.tables import length, row, take
 from jaxrt.core.vector import ONE, ZERO, Ray, Vec
 from jaxrt.integrators import photon_map
 from jaxrt.integrators.manifold import FAR, NO_MIRROR, Endpoint, connect
@@ -142,6 +142,6 @@ def connected_share(
 
 
 def _mirror_of(mirrors: Mirror, shape: Array) -> tuple[Mirror, Array]:
-    number = sum(jnp.where(shape == take(mirrors.shape, shape, [i]), i, 0) for i in range(length(mirrors)))
+    number = sum(jnp.where(shape == row(mirrors.shape, i), i, 0) for i in range(length(mirrors)))
     mirror = take(mirrors, jnp.int32(number))
     return mirror, mirror.shape == shape

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrt.bsdfs.media import Stack
-from jaxrt.core.optics import fresnel, reflect, refract
+from jaxrt.core.optics import fresnel, refract
 from jaxrt.core.record import record, select
 from jaxrt.core.tables import Index, take
 from jaxrt.core.vector import ONE, ZERO, Frame, Ray, Real, Vec
@@ -210,14 +210,10 @@ def _cross(
     has &= take(source.is_connecting, hit.shape) > 0
     passes = hit.found & has & (~jnp.asarray(reflects) | (beam.awaits_mirror & (hit.shape == mirror)))
 
-    def bend(way: Vec, normal: Vec) -> Vec:
-        refracted = refract(-way, normal, eta, fresnel(-way.dot(normal), eta)[1])
-        return select(reflects, reflect(-way, normal), refracted)
-
     steps = [step - way * (step.dot(hit.normal) / way.dot(hit.normal)) for step in beam.spread]
     turns = [objects.geometry.normal_change(hit, step, source.connecting) for step in steps]
     (onward, first), (_, second) = (
-        jax.jvp(bend, (way, hit.shading_normal), rates) for rates in zip(beam.fan, turns, strict=True)
+        jax.jvp(lobe.bend, (way, hit.shading_normal), rates) for rates in zip(beam.fan, turns, strict=True)
     )
     lit = ((onward.dot(hit.normal) > 0) == reflects) & (reflects | (fresnel(-way.dot(hit.shading_normal), eta)[1] > 0))
     crossed = _Path(

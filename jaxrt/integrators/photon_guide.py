@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrt.core.optics import fresnel, reflect, refract
+from jaxrt.core.optics import fresnel
 from jaxrt.core.record import record, select
 from jaxrt.core.vector import Pair, Ray, Vec
 from jaxrt.integrators.vertex import Vertex
@@ -47,9 +47,8 @@ class Sights:
             ray, medium, count = state
             vertex = Vertex.at(world, objects.intersect(ray), ray.direction, medium, None)
             (has, lobe), hit, wo = vertex.material.specular(vertex.incidence), vertex.hit, -ray.direction
-            _, cosine = fresnel(wo.dot(normal := hit.shading_normal), lobe.eta)
-            reflects = lobe.reflects | (cosine == 0)
-            way = select(reflects, reflect(wo, normal), refract(wo, normal, lobe.eta, cosine))
+            reflects = lobe.reflects | (fresnel(wo.dot(hit.shading_normal), lobe.eta)[1] == 0)
+            way = replace(lobe, reflects=reflects).bend(ray.direction, hit.shading_normal)
             medium = select(reflects, medium, vertex.interface and vertex.interface.beyond)
             state = Ray(hit.spawn_point(~reflects), way), medium, count + 1
             return hit.found & has & (count < MOST_FOLLOWED), Sights(hit.point, seen.distance + hit.distance), state
