@@ -129,7 +129,7 @@ def festoon(folder: Path, count: int) -> Spec:
     places, colors = random.uniform([-9, 0.3, -14], [9, 5, -6], (count, 3)), random.uniform(0.2, 1, (count, 3))
     bulbs = {
         f"bulb{i}": ball(place.tolist(), 0.02, random) | {"material": {"type": "emissive", "radiance": color.tolist()}}
-        for i, (place, color) in enumerate(zip(places, colors * 400, strict=True))
+        for i, (place, color) in enumerate(zip(places, colors * 100, strict=True))
     }
     lens = {"position": [0, 1, 6], "look_at": [0, 1, 0], "f_number": 0.35, "focal_length_mm": 50, "focus_distance": 3}
     dusk = {"type": "constant", "radiance": 0.1}
