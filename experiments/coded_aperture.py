@@ -15,11 +15,12 @@ from matplotlib.figure import Figure
 
 import jaxrt
 
-SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((32, 8, 32, 1500, 64), (16, 2, 1, 2, 1))
+SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((32, 8, 32, 1200, 64), (16, 2, 1, 2, 1))
 CELLS, FEATURES, REACH = 7, 32, 0.45  # REACH is in dioptres, on each side of the focus at 1 m
 PHOTO = {"type": "rgbd", "color": np.ones((SIDE, SIDE, 3)), "depth": np.ones((SIDE, SIDE))}
 CAMERA = {"vfov": 20, "aperture": 0.25, "focus_distance": 1, "aperture_image": np.ones((CELLS, CELLS))}
 SCENE = jaxrt.load({"camera": CAMERA, "film": {"width": SIDE, "height": SIDE}, "objects": {"photo": PHOTO}})
+DEPTHS = np.linspace(-REACH, REACH, 10)
 Model = dict[str, jax.Array]
 
 
@@ -34,10 +35,11 @@ def shoot(mask: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 def predict(model: Model, pictures: jax.Array) -> jax.Array:
-    features = jnp.sqrt(jnp.maximum(pictures, 0) + 0.01)[:, None]
+    """A logit for each of the DEPTHS. A squared error would have no slope until the network could tell the side."""
+    features = jax.nn.standardize(jnp.sqrt(jnp.maximum(pictures, 0) + 0.05), axis=(1, 2))[:, None]
     for layer in ("first", "second"):
         features = jax.nn.gelu(jax.lax.conv(features, model[layer], (2, 2), "VALID"))
-    return jax.nn.gelu(features.mean(axis=(2, 3)) @ model["third"]) @ model["last"]
+    return jax.nn.gelu(features.max(axis=(2, 3)) @ model["third"]) @ model["last"]
 
 
 def mask_of(model: Model) -> jax.Array:
@@ -50,15 +52,21 @@ def trial(model: Model, key: jax.Array) -> tuple[jax.Array, jax.Array]:
     return predict(model, pictures), truths
 
 
+def loss(model: Model, key: jax.Array) -> jax.Array:
+    logits, truths = trial(model, key)
+    shares = jnp.maximum(1 - abs(truths[:, None] - DEPTHS) / (DEPTHS[1] - DEPTHS[0]), 0)
+    return optax.softmax_cross_entropy(logits, shares).mean()
+
+
 def trained(learns_mask: bool) -> Model:
     random, optimiser = np.random.default_rng(0), optax.adam(optax.cosine_decay_schedule(5e-3, STEPS))
     shapes = {"first": (FEATURES, 1, 7, 7), "second": (FEATURES, FEATURES, 3, 3), "third": (FEATURES, FEATURES)}
     model = {name: random.normal(size=shape) * np.sqrt(2 / np.prod(shape[1:])) for name, shape in shapes.items()}
-    model |= {"last": np.zeros(FEATURES)} | ({"mask": random.normal(0, 0.2, (CELLS, CELLS))} if learns_mask else {})
+    model |= {"last": np.zeros((FEATURES, len(DEPTHS)))} | ({"mask": random.normal(0, 0.2, (CELLS, CELLS))} if learns_mask else {})
 
     @jax.jit
     def step(model: Model, state: optax.OptState, key: jax.Array) -> tuple[Model, optax.OptState]:
-        gradient = jax.grad(lambda own: jnp.mean(jnp.subtract(*trial(own, key)) ** 2))(model)
+        gradient = jax.grad(loss)(model, key)
         updates, state = optimiser.update(gradient, state)
         return optax.apply_updates(model, updates), state
 
@@ -73,7 +81,8 @@ if __name__ == "__main__":
     print_row("Aperture", "RMS error (dioptres)", "On the right side of the focus", header=True)
     for (left, right), name in zip(figure.subplots(1, 4).reshape(2, 2), ("Open", "Learned"), strict=True):
         model = trained(name == "Learned")
-        found, truths = np.hstack([trial(model, key) for key in jax.random.split(jax.random.key(1), TESTS)])
+        trials = (trial(model, key) for key in jax.random.split(jax.random.key(1), TESTS))
+        found, truths = np.hstack([(jax.nn.softmax(logits) @ DEPTHS, truths) for logits, truths in trials])
         print_row(name, f"{np.sqrt(np.mean((found - truths) ** 2)):.3f}", f"{np.mean(found * truths > 0):.0%}")
         left.imshow(mask_of(model), cmap="gray", vmin=0, vmax=1)
         left.set(title=f"{name} aperture", xticks=[], yticks=[])
