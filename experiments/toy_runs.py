@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-NOT_EXPERIMENTS = {"common", "generated", "meter", "rival", "toy_runs"}
+NOT_EXPERIMENTS = {"common", "generated", "meter", "random_scenes", "rival", "toy_runs"}
 MISSING = re.compile(r"^ModuleNotFoundError: No module named '(mitsuba|drjit|rayoptics|jax_plugins)'\n\Z", re.MULTILINE)
 MOST_SECONDS = 600  # stops a script that has no toy size
 

@@ -7,7 +7,7 @@ from helpers import UNIT_SKY, diffuse, emissive, picture, quad, scene, sphere
 
 import jaxrt
 from jaxrt.api import resuming
-from jaxrt.api.denoiser import denoise
+from jaxrt.api.denoiser.filter import denoise
 from jaxrt.core.vector import ONE, ZERO, Vec
 from jaxrt.integrators.guides import Guides
 from jaxrt.runtime.scheduler import run_renders
@@ -42,16 +42,32 @@ def test_it_removes_noise_keeps_texture_and_converges(denoised):
     assert ((picture(denoised, 512, 1) - truth) ** 2).mean() < errors[16][0] / 32
 
 
-def test_light_that_few_samples_find_is_kept():
-    samples = np.full((16, 32, 32), 0.02, np.float32)
-    samples[3, 12:21:4, 12:21:4] = 200
+def film_of(samples):
+    """From 16 grey samples of each pixel."""
     sign = np.repeat([1, -1], 8)[:, None, None]
     color, squared, signed = (Vec(*[own.mean(axis=0)] * 3) for own in (samples, samples**2, samples * sign))
     guides = Guides(color, squared, signed, ONE, 3, ZERO, 0, 0, 1 / 16, ZERO)
-    film = np.stack(np.broadcast_arrays(*jax.tree.leaves(guides)), axis=2).astype(np.float32)
-    image = np.asarray(denoise(film))
+    return np.stack(np.broadcast_arrays(*jax.tree.leaves(guides)), axis=2).astype(np.float32)
+
+
+def test_light_that_few_samples_find_is_kept():
+    samples = np.full((16, 32, 32), 0.02, np.float32)
+    samples[3, 12:21:4, 12:21:4] = 200
+    image = np.asarray(denoise(film := film_of(samples)))
     assert image.mean() == pytest.approx(samples.mean(), rel=0.05)
     assert image.max() < film[..., 0].max() / 4
+
+
+@pytest.mark.parametrize("exposure", [0, 1e-8, 1e8])
+def test_it_is_the_same_at_any_exposure(exposure):
+    samples = np.random.default_rng(0).exponential(size=(16, 32, 32))
+    np.testing.assert_allclose(denoise(film_of(samples * exposure)), denoise(film_of(samples)) * exposure, rtol=2e-3)
+
+
+def test_a_tall_picture_has_no_seams():
+    """It is filtered in bands, and its sides are not multiples of the network's cells."""
+    film = film_of(np.random.default_rng(0).exponential(size=(16, 601, 7)))
+    np.testing.assert_allclose(denoise(film)[240:], denoise(film[200:])[40:], rtol=1e-4)
 
 
 def test_guides_are_those_of_the_surfaces(denoised):

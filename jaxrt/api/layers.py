@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxrt.api.all_in_focus import all_in_focus
-from jaxrt.api.denoiser import local_sum
+from jaxrt.api.denoiser.noise import local_sum
 from jaxrt.api.pictures import caustics_alone, final_picture, first_hits, guided_job, picture_of
 from jaxrt.api.rendering import counts
 from jaxrt.cameras.sensor import metered_gain
@@ -71,9 +71,9 @@ def _variance(first: Array, second: Array) -> Array:
     fill each other's gaps. So the first, summed over a few pixels, is shared out among them by the second.
     """
     both = Guides.of((first + second) / 2)
-    spread = jnp.maximum((both.color_squared - both.color * both.color).stacked(), 0)
-    around = local_sum(spread)
-    return spread * local_sum(jnp.where(around > 0, (first - second)[..., :3] ** 2 / 2 / around, 0))
+    spread = jnp.moveaxis(jnp.maximum((both.color_squared - both.color * both.color).stacked(), 0), 2, 0)
+    around, difference = local_sum(spread), jnp.moveaxis((first - second)[..., :3], 2, 0)
+    return jnp.moveaxis(spread * local_sum(jnp.where(around > 0, difference**2 / 2 / around, 0)), 0, 2)
 
 
 @jax.custom_jvp

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrt.api.denoiser import denoise
+from jaxrt.api.denoiser.filter import denoise
 from jaxrt.integrators.first_hits import CHANNELS, FirstHits
 from jaxrt.integrators.guides import GuidedPaths
 from jaxrt.integrators.integrator import Integrator
