@@ -15,19 +15,20 @@ from matplotlib.figure import Figure
 
 import jaxrt
 
-SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((32, 8, 32, 1200, 64), (16, 2, 1, 2, 1))
+SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((16, 8, 96, 1000, 64), (16, 2, 1, 2, 1))
 CELLS, FEATURES, REACH = 7, 32, 0.45  # REACH is in dioptres, on each side of the focus at 1 m
 PHOTO = {"type": "rgbd", "color": np.ones((SIDE, SIDE, 3)), "depth": np.ones((SIDE, SIDE))}
-CAMERA = {"vfov": 20, "aperture": 0.25, "focus_distance": 1, "aperture_image": np.ones((CELLS, CELLS))}
+CAMERA = {"vfov": 10, "aperture": 0.18, "focus_distance": 1, "aperture_image": np.ones((CELLS, CELLS))}
 SCENE = jaxrt.load({"camera": CAMERA, "film": {"width": SIDE, "height": SIDE}, "objects": {"photo": PHOTO}})
 DEPTHS = np.linspace(-REACH, REACH, 10)
 Model = dict[str, jax.Array]
 
 
 def shoot(mask: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A noisy picture of bright specks at a random depth, and their defocus in dioptres."""
+    """A noisy picture of two bright specks at a random depth, and their defocus in dioptres."""
     places, depth, paths, noise = jax.random.split(key, 4)
-    specks = 20.0 * jax.random.bernoulli(places, 0.01, (SIDE, SIDE, 1)) * jnp.ones(3)
+    y, x = jax.random.randint(places, (2, 2), SIDE // 4, SIDE - SIDE // 4)
+    specks = jnp.zeros((SIDE, SIDE, 3)).at[y, x].set(20.0)
     defocus = jax.random.uniform(depth, (), minval=-REACH, maxval=REACH)
     values = {"objects.photo.color": specks, "objects.photo.depth": jnp.full((SIDE, SIDE), 1 / (1 + defocus))}
     picture = jaxrt.render(SCENE.replace(values | {"camera.aperture_image": mask}), SAMPLES, paths).mean(axis=2)
@@ -37,8 +38,8 @@ def shoot(mask: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
 def predict(model: Model, pictures: jax.Array) -> jax.Array:
     """A logit for each of the DEPTHS. A squared error would have no slope until the network could tell the side."""
     features = jax.nn.standardize(jnp.sqrt(jnp.maximum(pictures, 0) + 0.05), axis=(1, 2))[:, None]
-    for layer in ("first", "second"):
-        features = jax.nn.gelu(jax.lax.conv(features, model[layer], (2, 2), "VALID"))
+    for layer, stride in (("first", 1), ("second", 2)):
+        features = jax.nn.gelu(jax.lax.conv(features, model[layer], (stride, stride), "VALID"))
     return jax.nn.gelu(features.max(axis=(2, 3)) @ model["third"]) @ model["last"]
 
 

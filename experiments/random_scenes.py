@@ -7,7 +7,7 @@ import numpy as np
 from generated import GROUND, Spec, ball, block, knot, noise, scattered, sky
 from numpy.random import Generator
 
-TEXTURE_SIDE = 128
+TEXTURE_SIDE, POSTER_SIDE = 128, 80  # a poster has a texel for each pixel of the film
 
 
 def between(random: Generator, least: float, most: float) -> float:
@@ -137,4 +137,22 @@ def night(folder: Path, random: Generator) -> Spec:
     return scene(random, lamps | clutter(random, 8, 5), False, checker(random, 30), environment=dusk)
 
 
-KINDS = crowd, studio, room, sunlit, crowd, night
+def poster(folder: Path, random: Generator) -> Spec:
+    """A fine pattern that faces the camera. Its texels may be just the pixels, as a photograph's are."""
+    cell, aligned = random.integers(1, 6), random.random() < 0.6
+    y, x = np.indices((POSTER_SIDE, POSTER_SIDE)) // cell
+    shares = [(x + y) % 2, x % 2, (x % 3 == 0) | (y % 3 == 0), random.random(x.shape)[y, x]]
+    share = shares[random.integers(len(shares))][..., None]
+    first = np.array(color(random))
+    second = first * random.uniform(0.1, 0.9) if random.random() < 0.5 else color(random)
+    pixels = np.float32(share * first + (1 - share) * second).repeat(8, 0).repeat(8, 1)
+    paper = {"type": "diffuse", "color": {"type": "image", "pixels": pixels}}
+    sheet = {"type": "quad", "corner": [-5, -0.5, -3], "edge_u": [10, 0, 0], "edge_v": [0, 10, 0], "material": paper}
+    half = 5 * (1 if aligned else random.uniform(0.5, 1))
+    camera = {"position": [0, 4.5, 12], "look_at": [0, 4.5, -3], "vfov": 2 * np.degrees(np.arctan(half / 15))}
+    camera |= {"aperture": 0.5, "focus_distance": 15 * (1 if aligned else random.uniform(0.8, 1))}
+    objects = clutter(random, 6, 2) | {"sheet": sheet, "lamp": softbox(random, 10)}
+    return scene(random, objects, False, checker(random, 30), camera=camera, environment=gradient(random))
+
+
+KINDS = crowd, studio, room, sunlit, crowd, night, poster

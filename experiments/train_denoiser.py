@@ -1,6 +1,6 @@
 """Trains the denoiser's network on random scenes, and writes its weights into the package.
 
-    python experiments/train_denoiser.py [--scenes N] [--steps N] [--batch N]
+    python experiments/train_denoiser.py [--scenes N] [--steps N] [--batch N] [--resume]
 
 Renders are kept in out/denoiser, so a second run only trains. No scene that the denoiser is measured on is among them.
 """
@@ -19,12 +19,12 @@ from random_scenes import KINDS
 import jaxrt
 from jaxrt.api.denoiser.features import FEATURES, divisor, features, local_noise, planes
 from jaxrt.api.denoiser.filter import OUTPUTS, filtered, without_lamps
-from jaxrt.api.denoiser.network import WEIGHTS_FILE, Weights, layer_shapes
+from jaxrt.api.denoiser.network import WEIGHTS_FILE, Weights, layer_shapes, trained_weights
 from jaxrt.api.denoiser.noise import local_sum
 from jaxrt.api.pictures import guided_job
 from jaxrt.runtime.traced import render_jobs
 
-SIDE, CROP, RATE = sized(80, 16), sized(40, 8), 6e-3
+SIDE, CROP, RATE = sized(80, 16), sized(40, 8), 3e-3
 COUNTS, CHANCES = (1, 4, 16, 16, 16, 64), (0.05, 0.13, 0.22, 0.22, 0.22, 0.16)  # of samples, in a scene's noisy films
 REFERENCE_SAMPLES = sized(512, 2)
 TRIPLES = 9  # an example begins with this many colours and normals
@@ -35,7 +35,7 @@ def rendered(folder: Path, number: int) -> dict[str, np.ndarray]:
     """A random scene's noisy films, and its clean picture."""
     if not (path := folder / f"{number}.npz").exists():
         random, kind = np.random.default_rng(number), number % len(KINDS)
-        film = {"width": SIDE, "height": SIDE, "filter": "box" if kind in (0, 2) else "tent"}
+        film = {"width": SIDE, "height": SIDE, "filter": "box" if kind in (0, 2, 6) else "tent"}
         scene = jaxrt.load(KINDS[kind](folder, random) | {"film": film})
         counts = enumerate([*COUNTS, REFERENCE_SAMPLES])
         *films, clean = (render_jobs([guided_job(scene, np.uint32(n), np.uint32(seed))])[0] for seed, n in counts)
@@ -88,7 +88,7 @@ def first_weights(random: np.random.Generator) -> Weights:
     return weights
 
 
-def train(examples: jax.Array, steps: int, batch: int) -> Weights:
+def train(first: Weights, examples: jax.Array, steps: int, batch: int) -> Weights:
     rate = optax.warmup_cosine_decay_schedule(0, RATE, steps // 30, steps)
     optimizer = optax.chain(optax.clip_by_global_norm(1), optax.contrib.muon(rate))
 
@@ -102,7 +102,6 @@ def train(examples: jax.Array, steps: int, batch: int) -> Weights:
     def shaped(matrices: Weights) -> Weights:
         return {name: matrix.reshape(first[name].shape) for name, matrix in matrices.items()}
 
-    first = first_weights(np.random.default_rng(0))
     weights = {name: own.reshape(-1, own.shape[-1]) if own.ndim > 1 else own for name, own in first.items()}  # for Muon
     state, values, start = optimizer.init(weights), [], time.perf_counter()
     for number in range(1, steps + 1):
@@ -116,12 +115,14 @@ def train(examples: jax.Array, steps: int, batch: int) -> Weights:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=sized(300, 1))
+    parser.add_argument("--scenes", type=int, default=sized(350, 1))
     parser.add_argument("--steps", type=int, default=sized(24_000, 2))
     parser.add_argument("--batch", type=int, default=sized(8, 1))
+    parser.add_argument("--resume", action="store_true", help="start from the present weights")
     arguments = parser.parse_args()
     (folder := destination(Path("out", "denoiser"))).mkdir(exist_ok=True)
     scenes = (rendered(folder, number) for number in range(arguments.scenes))
     examples = jnp.stack([jax.vmap(example, (0, None))(own["films"], own["clean"]) for own in scenes])
-    weights = train(examples, arguments.steps, arguments.batch)
+    first = trained_weights() if arguments.resume else first_weights(np.random.default_rng(0))
+    weights = train(first, examples, arguments.steps, arguments.batch)
     np.savez(destination(WEIGHTS_FILE), **{name: np.float16(own) for name, own in weights.items()})

@@ -67,7 +67,7 @@ def filtered(weights: Weights, seen: Array, plain: Array, albedo: Array, noise: 
         levels.append(_blend(kernel, _neighbours(levels[-1], stride)))
     near, (far, far_albedo) = levels[1][:3], jnp.split(levels[-1], 2)
     image = _blend(last, [*_neighbours(far / far_albedo * albedo, 1), (plain, 1), (near, 1), (far, 1)])
-    # The correction can undo a blur, which weights above 0 cannot. Beside a firefly, the noise alone would be too large.
+    # The correction can undo a blur, which weights above 0 cannot. Beside a firefly, the noise is too large a unit.
     size = abs(image)
     change = image + correction * noise * size / (noise + 4 * size + TINY) - plain
     return plain + jnp.clip(change, -MOST_ERRORS * noise, MOST_ERRORS * noise)
@@ -90,7 +90,7 @@ def _blend(logits: Array, taps: list[tuple[Array, Array | int]]) -> Array:
 
 
 def _restored(smooth: Array, plain: Array) -> Array:
-    """The filter dims rare bright samples. Where they are much of the light, as in a glint's bokeh, spread theirs back."""
+    """The filter dims rare bright samples. Where they are much of the light, as in a glint, spread theirs back."""
     both = jnp.concatenate([plain - smooth, smooth.sum(axis=0, keepdims=True)])
     both = lax.fori_loop(0, 3, lambda _, image: local_sum(image) / 25, both)
     lost, level = jnp.maximum(both[:3], 0), both[3]
