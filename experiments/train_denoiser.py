@@ -25,7 +25,7 @@ from jaxrt.api.pictures import guided_job
 from jaxrt.runtime.traced import render_jobs
 
 SIDE, CROP, RATE = sized(80, 16), sized(40, 8), 3e-3
-COUNTS, CHANCES = (1, 4, 16, 16, 16, 64), (0.05, 0.13, 0.22, 0.22, 0.22, 0.16)  # of samples, in a scene's noisy films
+COUNTS, CHANCES = (1, 4, 16, 16, 16, 64), (0.15, 0.1, 0.2, 0.2, 0.2, 0.15)  # of samples, in a scene's noisy films
 REFERENCE_SAMPLES = sized(512, 2)
 TRIPLES = 9  # an example begins with this many colours and normals
 BLOCK = 8  # pixels across the blocks whose means are judged too, since blotches show more than their error says
