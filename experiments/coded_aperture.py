@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import jaxrt
 
-SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((16, 8, 96, 1000, 64), (16, 2, 1, 2, 1))
+SIDE, BATCH, SAMPLES, STEPS, TESTS = sized((16, 8, 96, 800, 64), (16, 2, 1, 2, 1))
 CELLS, FEATURES, REACH = 7, 32, 0.45  # REACH is in dioptres, on each side of the focus at 1 m
 PHOTO = {"type": "rgbd", "color": np.ones((SIDE, SIDE, 3)), "depth": np.ones((SIDE, SIDE))}
 CAMERA = {"vfov": 10, "aperture": 0.18, "focus_distance": 1, "aperture_image": np.ones((CELLS, CELLS))}
@@ -27,8 +27,8 @@ Model = dict[str, jax.Array]
 def shoot(mask: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
     """A noisy picture of two bright specks at a random depth, and their defocus in dioptres."""
     places, depth, paths, noise = jax.random.split(key, 4)
-    y, x = jax.random.randint(places, (2, 2), SIDE // 4, SIDE - SIDE // 4)
-    specks = jnp.zeros((SIDE, SIDE, 3)).at[y, x].set(20.0)
+    y, x = jax.random.randint(places, (2, 2, 1), SIDE // 4, SIDE - SIDE // 4) - np.indices((2, 2)).reshape(2, 1, 4)
+    specks = jnp.zeros((SIDE, SIDE, 3)).at[y, x].set(5.0)
     defocus = jax.random.uniform(depth, (), minval=-REACH, maxval=REACH)
     values = {"objects.photo.color": specks, "objects.photo.depth": jnp.full((SIDE, SIDE), 1 / (1 + defocus))}
     picture = jaxrt.render(SCENE.replace(values | {"camera.aperture_image": mask}), SAMPLES, paths).mean(axis=2)
@@ -63,7 +63,9 @@ def trained(learns_mask: bool) -> Model:
     random, optimiser = np.random.default_rng(0), optax.adam(optax.cosine_decay_schedule(5e-3, STEPS))
     shapes = {"first": (FEATURES, 1, 7, 7), "second": (FEATURES, FEATURES, 3, 3), "third": (FEATURES, FEATURES)}
     model = {name: random.normal(size=shape) * np.sqrt(2 / np.prod(shape[1:])) for name, shape in shapes.items()}
-    model |= {"last": np.zeros((FEATURES, len(DEPTHS)))} | ({"mask": random.normal(0, 0.2, (CELLS, CELLS))} if learns_mask else {})
+    model["last"] = np.zeros((FEATURES, len(DEPTHS)))
+    if learns_mask:  # a symmetric one is a saddle point, so it starts darker on one side
+        model["mask"] = np.tile(np.linspace(-0.25, 0.1, CELLS), (CELLS, 1))
 
     @jax.jit
     def step(model: Model, state: optax.OptState, key: jax.Array) -> tuple[Model, optax.OptState]:
