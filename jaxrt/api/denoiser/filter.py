@@ -5,6 +5,7 @@ times each pixel's own albedo keeps textures. A last kernel blends these picture
 standard errors, whatever the network says, so more samples always lead to the plain picture.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -82,7 +83,7 @@ def _neighbours(image: Array, stride: int) -> list[tuple[Array, Array]]:
     return [(padded[window], inside[window]) for window in windows]
 
 
-def _blend(logits: Array, taps: list[tuple[Array, Array | int]]) -> Array:
+def _blend(logits: Array, taps: Sequence[tuple[Array, Array | int]]) -> Array:
     """Their mean, by the softmax of the logits."""
     shares = jnp.exp(jnp.clip(logits, -25, 25))
     total = sum(share * image for share, (image, _) in zip(shares, taps, strict=True))
