@@ -115,6 +115,13 @@ def test_glints_in_a_mirror_in_a_ball_and_within_a_bulb():
     assert_smooth_and_unbiased(made, 2048, gain=8)
 
 
+def test_lanterns_through_a_lens_table_are_smooth():
+    """Each takes up about a tenth of the aperture."""
+    made = jaxrt.load("example:double_gauss", {"film.width": 120, "film.height": 80, "render.max_bounces": 0})
+    ours, plain = (np.square(own(made, 32, 1) - own(made, 32, 2))[:35].sum() for own in (picture, by_ordinary_rays))
+    assert 8 * ours < plain
+
+
 def test_traced_lenses_and_scenes_have_smooth_discs_too():
     sharp, blurred = scene([bulb()], {"aperture": 0}), scene([bulb()])
     mapped = jax.vmap(lambda size: jaxrt.render(sharp.replace({"camera.aperture": size}), 4))(jnp.array([0, APERTURE]))

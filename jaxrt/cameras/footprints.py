@@ -18,7 +18,9 @@ from jaxrt.core.record import record, select
 from jaxrt.core.vector import Frame, Pair, Real, Vec, inverse_jacobian
 
 LARGEST_SHARE = 0.5  # of the aperture; ordinary rays find a lamp that takes up more
-LARGEST_SHARE_OF_TABLE = 1 / 16  # there a lamp ray costs as much as some twenty others
+# Through a table, a lamp ray costs as much as some twenty others. The larger share holds if the discs that it lets in
+# cover little of the picture.
+LARGEST_SHARES_OF_TABLE, LITTLE = (1 / 16, 1 / 4), 1 / 4
 CROWDED = 2.0  # ordinary rays also find several lamps in one pixel, if their shares add up to this
 ENTRIES_EACH, FEWEST_ENTRIES, MOST_ENTRIES = 256, 2**14, 2**19
 FIELD_STEPS, MOMENTS = 8, 5
@@ -48,6 +50,10 @@ def place_billboards(lamps: Lamps, camera: Camera, size: Array, sky: bool) -> Bi
     table, low, high, share = jax.vmap(one)(lamps)
     corner = -size / 2
     low, high = (bound - (SUMS * (corner + 0.5)).sum(axis=1) for bound in (low, high))  # from the first pixel's centre
+    if camera.lens.newton_steps > 1:
+        areas = (jnp.clip(high[:, :2], 0, size) - jnp.clip(low[:, :2], 0, size)).prod(axis=1)
+        large = share >= LARGEST_SHARES_OF_TABLE[0]
+        share = jnp.where(large & (jnp.where(large, areas, 0).sum() > LITTLE * size.prod()), 0.0, share)
     rivalled = jnp.append(False, lamps.source[1:] == lamps.source[:-1])
     flags = jnp.where(lamps.outline.tight > 0, 0, LOOSE) | jnp.where(rivalled, RIVALLED, 0)
     side, columns, starts, entries = _lists(low, high, share, flags, size)
@@ -119,7 +125,7 @@ def _footprint(board: Billboard, camera: Camera) -> tuple[Array, Array, Array]:
     cases = jnp.meshgrid(rings, (jnp.arange(8) + 0.5) * (math.pi / 4), _times(camera), wavelengths)
     low, high, share = jax.vmap(through)(*map(jnp.ravel, cases))
     share = jnp.nanmax(share)  # rays past a lens's rim may miss its glass
-    pays = share < (LARGEST_SHARE if lens.newton_steps == 1 else LARGEST_SHARE_OF_TABLE)
+    pays = share < (LARGEST_SHARE if lens.newton_steps == 1 else LARGEST_SHARES_OF_TABLE[1])
     return jnp.nanmin(low, axis=0), jnp.nanmax(high, axis=0), jnp.where(pays, share, 0.0)
 
 
