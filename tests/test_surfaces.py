@@ -127,3 +127,27 @@ def test_maps_tilt_normals_and_each_side_of_a_double_face_shows():
     n = np.array([0.28, 0.96, 0.72]) / np.sqrt(1 + 0.72**2)
     np.testing.assert_allclose(normals, [n, -n, [-0.6, 0, 0.8], n * [-1, 1, 1], [0, 0, 1], [0, 0, -1]], atol=1e-4)
     np.testing.assert_allclose(albedos[4:], [0.7, 0.2])
+
+
+@pytest.mark.parametrize("way", ["direct", "through a pane", "off a mirror", "sky"])
+def test_a_self_shadowing_map_dims_light_by_smiths_term(way):
+    tilt, slant = np.radians([60, 75])
+    normals = {"type": "image", "pixels": np.full((1, 1, 3), [np.sin(tilt), 0, np.cos(tilt)]) / 2 + 0.5}
+    mapped = quad([-1, 0, 1], [2, 0, 0], [0, 0, -2], diffuse(1) | {"normal_map": normals, "self_shadowing": True})
+
+    def radiance(slant, turn=0):
+        cosine = np.cos(tilt) * np.cos(slant) + np.sin(tilt) * np.sin(slant) * np.cos(turn)
+        return np.maximum(cosine, 0) / np.pi * 2 / (1 + np.sqrt(1 + (np.tan(tilt) * np.tan(slant)) ** 2 / 8))
+
+    mirrored, wall = way == "off a mirror", ([2, -1, -3], [0, 0, 6], [0, 4, 0])
+    sun = {"type": "directional", "direction": [np.sin(slant) * (1 if mirrored else -1), -np.cos(slant), 0]}
+    objects, light, expected = [mapped], {"lights": {"sun": sun | {"irradiance": 1}}}, radiance(slant)
+    if way == "sky":
+        slants, turns = np.meshgrid((np.arange(200) + 0.5) * np.pi / 400, np.arange(200) * np.pi / 100)
+        light, expected = {"environment": UNIT_SKY}, (radiance(slants, turns) * np.sin(slants)).mean() * np.pi**2
+    elif mirrored:  # the slope faces away from the sun itself
+        objects.append(quad(*wall, {"type": "metal", "color": 1, "roughness": 0}))
+    elif way == "through a pane":
+        objects.append(quad(*wall, {"type": "glass", "thin": True, "ior": 1.0001}))
+    lit = scene(objects, {"position": [0.1, 3, 0], "vfov": 5}, (4, 4), 1 + (len(objects) > 1), caustics="auto", **light)
+    assert picture(lit, 256).mean() == pytest.approx(expected, rel=0.01)

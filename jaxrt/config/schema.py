@@ -232,6 +232,8 @@ class Material(Model):
     """An `image` of heights."""
     bump_height: Number = 0.01
     """Metres for a height of 1."""
+    self_shadowing: bool = False
+    """The slopes of either map shade grazing light, as in Mitsuba. It softens a shadow's edge, but loses light."""
 
     @model_validator(mode="after")
     def _has_pictures_for_maps(self) -> Self:

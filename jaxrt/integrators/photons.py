@@ -82,7 +82,7 @@ def step(
     assert source
     path, vertex = arrive(world, path, sampler)
     hit, material, first = vertex.hit, vertex.material, path.steps == 0
-    scattered, survives = scatter(path, vertex, sampler, path.pair(sampler, DIRECTION))
+    scattered, survives = scatter(path, vertex, sampler, path.pair(sampler, DIRECTION), is_photon=True)
     smooth, diffused = is_specular(vertex, scattered), has(path, DIFFUSED)
     specular = smooth | material.nearly_specular
 

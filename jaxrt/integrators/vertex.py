@@ -14,6 +14,7 @@ from jaxrt.core.record import record, select
 from jaxrt.core.vector import ONE, Frame, Pair, Ray, Real, Vec
 from jaxrt.integrators.interface import Interface, interface_at
 from jaxrt.sampling.sobol import PATH, WAVELENGTH_AND_TIME, Sampler
+from jaxrt.scene.relief import unshadowed
 from jaxrt.scene.world import World
 from jaxrt.shapes.aggregate import Hit
 
@@ -104,6 +105,8 @@ class Vertex:
 
     def evaluate(self, wi: Vec) -> BSDFValue:
         bsdf = self.material.evaluate(self.incidence, wi)
+        if self.hit.unmapped:
+            bsdf = replace(bsdf, value=bsdf.value * unshadowed(self.hit, self.frame.to_world(wi)))
         if self.interface and self.material.table.lit_from_behind:
             crossed = self.interface.tint * self.interface.eta_scale
             bsdf = replace(bsdf, value=bsdf.value * select(wi.z < 0, crossed, ONE))
@@ -128,18 +131,22 @@ def is_free(path: Path, vertex: Vertex) -> Array | bool:
     return path.hidden is not None and vertex.is_hidden & (path.hidden < MOST_HIDDEN)
 
 
-def scatter(path: Path, vertex: Vertex, sampler: Sampler, u_direction: Pair) -> tuple[Path, Array]:
+def scatter(
+    path: Path, vertex: Vertex, sampler: Sampler, u_direction: Pair, is_photon: bool = False
+) -> tuple[Path, Array]:
     """The path after one more bounce, and whether it survives Russian roulette."""
     u_lobe, u_roulette = path.pair(sampler, LOBE)
     sample = vertex.material.sample(vertex.incidence, u_lobe, u_direction)
     throughput, eta_scale, crosses = path.throughput * sample.weight, sample.eta_scale, sample.wi.z < 0
+    direction = vertex.frame.to_world(sample.wi)
+    if vertex.hit.unmapped:
+        throughput *= unshadowed(vertex.hit, -path.ray.direction if is_photon else direction)
     if (interface := vertex.interface) and path.hidden is not None:
         throughput *= select(crosses, interface.tint, ONE)
         eta_scale *= jnp.where(crosses, interface.eta_scale, 1.0)
         hidden = path.hidden + jnp.where(is_free(path, vertex), 1, 0)
         path = replace(path, medium=select(crosses, interface.beyond, path.medium), hidden=hidden)
     survival = lax.stop_gradient(jnp.clip(throughput.max() * (1 / ROULETTE_LEVEL), LEAST_SURVIVAL, 1.0))
-    direction = vertex.frame.to_world(sample.wi)
     scattered = replace(
         path,
         ray=Ray(vertex.hit.spawn_point(crosses, direction), direction),

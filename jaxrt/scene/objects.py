@@ -146,6 +146,7 @@ def build_objects(inputs: Inputs) -> Objects | None:
             flags("right_handed"),
             _column(rows, "bump_map", 0.0),
             rows["bump_height"],
+            flags("self_shadowing"),
             meshes.corners if meshes and meshes.corners.tangents is not None else None,
             shapes_with(tilted),
         )

@@ -12,7 +12,7 @@ from jaxrt.core.arrays import AnyArray
 from jaxrt.core.motion import posed
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import read, take
-from jaxrt.core.vector import Frame, Pair, Vec
+from jaxrt.core.vector import Frame, Pair, Real, Vec
 from jaxrt.shapes.aggregate import Aggregate, Hit, facing_the_ray
 from jaxrt.shapes.mesh_tables import Corners
 from jaxrt.textures.texture import SurfacePoint
@@ -25,6 +25,7 @@ class Relief:
     right_handed: AnyArray  # 1 for each material that is; None if none is
     bump_map: Column | None
     bump_height: AnyArray
+    self_shadowing: AnyArray  # like `right_handed`
     corners: Corners | None  # if any mesh has tangents of its own
     shapes: tuple[int, ...] = static()  # those that have either map
 
@@ -50,7 +51,14 @@ class Relief:
             normal = select(
                 take(bumps.texture, material) >= 0, _unit(across * jnp.sign(across.dot(normal)), normal), normal
             )
-        return replace(hit, smoothed=facing_the_ray(normal * side, hit.normal, direction))
+        normal *= side
+        if self.self_shadowing is None:
+            return replace(hit, smoothed=facing_the_ray(normal, hit.normal, direction))
+        # A slope that faces away is hidden by its mirror image (Schüssler et al., 2017).
+        shadows, level = take(self.self_shadowing, material) > 0, hit.shading_normal
+        normal = select(shadows & (normal.dot(direction) >= 0), level * (2 * normal.dot(level)) - normal, normal)
+        normal = facing_the_ray(normal, hit.normal, direction)
+        return replace(hit, smoothed=normal, unmapped=select(shadows, level, normal))
 
     def _tangent_frame(self, geometry: Aggregate, hit: Hit, normal: Vec, along_u: Vec, along_v: Vec) -> Frame:
         """x runs along u, and y to the side on which v grows; or they are the mesh's own."""
@@ -65,6 +73,16 @@ class Relief:
             tangent, sign = select((handedness != 0) & (hit.shape >= geometry.meshes.start), given, (tangent, sign))
         across = _unit(normal.cross(_unit(tangent, normal)), normal * 0.0)
         return Frame(across.cross(normal), across * sign, normal)
+
+
+def unshadowed(hit: Hit, direction: Vec) -> Real:
+    """The share of the light from there that gets past a map's slopes: Smith's term for GGX (Estevez et al., 2019)."""
+    if not hit.unmapped:
+        return 1.0
+    tilt, cosine = hit.unmapped.dot(hit.shading_normal) ** 2, hit.unmapped.dot(direction)
+    alpha_squared = jnp.clip((1 - tilt) / jnp.maximum(8 * tilt, 1e-6), 0.0, 1.0)
+    root = jnp.sqrt(jnp.maximum(cosine**2 + alpha_squared * (1 - cosine**2), 1e-12))
+    return jnp.where(cosine * hit.shading_normal.dot(direction) > 0, 2 * abs(cosine) / (abs(cosine) + root), 0.0)
 
 
 def _unit(v: Vec, otherwise: Vec) -> Vec:

@@ -34,6 +34,7 @@ class Hit:
     facet: Facet | None = None  # it means nothing where the shape is not a mesh
     smoothed: Vec | None = None  # the shading normal, if any mesh has its own
     bulge: Array | None = None  # and then `terminator.bulge`, on the side of `normal`
+    unmapped: Vec | None = None  # the shading normal without its map, if that shadows itself
 
     @property
     def outward(self) -> Vec:

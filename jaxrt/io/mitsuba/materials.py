@@ -96,9 +96,10 @@ class Materials:
             return {}
         if texture.type != "bitmap":
             raise texture.refusal(f"the {bsdf} needs a bitmap here, not the {texture}")
+        keys = {"self_shadowing": bsdf.get("use_shadowing_function", True) or None}
         if bsdf.type == "normalmap":
-            return {"normal_map": self._texture(texture, 1, 1, False), "right_handed": True}
-        return {"bump_map": self._texture(texture, 1, 1, True), "bump_height": bsdf.get("scale", 1.0)}
+            return keys | {"normal_map": self._texture(texture, 1, 1, False), "right_handed": True}
+        return keys | {"bump_map": self._texture(texture, 1, 1, True), "bump_height": bsdf.get("scale", 1.0)}
 
     def _diffuse(self, bsdf: Plugin) -> Keys:
         return {"type": "diffuse", "color": self.value(bsdf, "reflectance", 0.5)}
