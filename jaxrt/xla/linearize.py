@@ -136,6 +136,13 @@ class Linearization:
         first, name = node.operands[0], node.name
         if type(node.value) not in (list, tuple) and not jnp.issubdtype(node.value.dtype, jnp.floating):
             return
+        if name == "unstack" and np.ndim(first.value) == 1:  # how newer JAX iterates over an array
+            whole = first in self._tables
+            self._terms[node] = self._read(self._tables[first], 0, len(first.value)) if whole else self._terms[first]
+            return
+        if node.equation is None and first.name == "unstack":
+            self._terms[node] = [self._term(first, node.result)]
+            return
         if node.equation is None or node.equation.primitive.multiple_results:
             self._terms[node] = [self._new(obstacle=name or first.name)]
             return
@@ -154,7 +161,7 @@ class Linearization:
             self._terms[node] = [self._term(first, i) for i in range(size)]
         elif plain_slice:
             self._terms[node] = self._terms[first][options["start_indices"][0] :][:size]
-        elif name == "concatenate":
+        elif name in ("concatenate", "stack"):
             self._terms[node] = [self._term(own, i) for own in node.operands for i in range(np.size(own.value))]
         elif name in CHEAP | COSTLY or all(np.ndim(own.value) == 0 for own in node.operands):
             self._terms[node] = [self._elementwise(node, i) for i in range(size)]
