@@ -20,7 +20,6 @@ from jaxrt.core.tables import Index, take
 from jaxrt.core.vector import ONE, ZERO, Frame, Ray, Real, Vec
 from jaxrt.integrators.vertex import Vertex
 from jaxrt.sampling.sobol import fraction, mix
-from jaxrt.scene.relief import unshadowed
 from jaxrt.scene.world import World
 from jaxrt.shapes.aggregate import Hit
 from jaxrt.shapes.search import TIE, Filter
@@ -227,8 +226,6 @@ def _cross(
         path.length,
         path.disperses | (wavelength is not None and vertex.disperses),
     )
-    if hit.unmapped:
-        crossed = _dimmed(crossed, ONE * unshadowed(hit, onward))
     beam = _Beam(
         hit.spawn_point(~jnp.asarray(reflects)),
         (steps[0], steps[1]),
