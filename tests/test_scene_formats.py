@@ -5,12 +5,14 @@ import zlib
 
 import numpy as np
 import pytest
-from helpers import diffuse, refusal, scene, written
+import trimesh
+from helpers import diffuse, picture, refusal, scene, written
 from PIL import Image
 from test_gltf import TEXELS, TRIANGLE, File
 
 import jaxrt
 from jaxrt.cli.main import main
+from jaxrt.io.gltf.scene import HEADLIGHT
 from jaxrt.io.meshes import read_mesh
 from jaxrt.io.transforms import mirrored_and_sheared, placement, rotation
 from jaxrt.scene.framing import boxes
@@ -61,6 +63,27 @@ def test_a_gltf_brings_its_camera_and_lights_and_takes_our_lens(file):
     assert (own.film.size, own["environment"]) == ((640, 320), None)
     assert_values(own, "lights.rig", position=[0, 0, 3], intensity=7)
     assert_values(lens, "camera", focus_distance=3, f_number=2, equivalent_focal_length_mm=9 / np.tan(0.25))
+
+
+@pytest.mark.few_samples
+def test_a_closed_gltf_room_with_no_light_gets_a_lamp_at_the_camera(file):
+    ball = trimesh.creation.icosphere(3, radius=1)
+    file.attributes["POSITION"] = file.accessor(np.float32(ball.vertices))
+    file.primitive["indices"] = file.accessor(np.uint16(ball.faces).ravel())
+    matte = {
+        "pbrMetallicRoughness": {"metallicFactor": 0},
+        "extensions": {"KHR_materials_specular": {"specularFactor": 0}},
+    }
+    file.primitive["material"] = file.add("materials", matte)
+    file.node |= {"scale": [7, 7, 7], "translation": [1, 2, 3]}
+    eye = {"camera": file.add("cameras", {"type": "perspective", "perspective": {"yfov": 1}}), "translation": [1, 2, 3]}
+    file.json["scenes"][0]["nodes"].append(file.add("nodes", eye))
+    with pytest.warns(UserWarning, match="shut in with no light"):
+        room = jaxrt.load(file.save(), {"film.width": 4, "film.height": 4, "render.max_bounces": 1})
+    assert picture(room, 4).mean() == pytest.approx(HEADLIGHT / np.pi, rel=0.01)
+
+    file.primitive["indices"] = file.accessor(np.uint16(ball.faces[ball.triangles_center[:, 1] < 0.5]).ravel())
+    assert not jaxrt.load(file.save())["lights"]
 
 
 def test_a_clear_gltf_volume_is_glass_and_what_is_left_out_is_named_once(file):
@@ -141,6 +164,25 @@ def test_a_mitsuba_scene_follows_its_includes_defaults_and_references(tmp_path):
 )
 def test_what_a_mitsuba_scene_lacks_is_named_in_one_line(tmp_path, body, cause):
     assert cause in (message := refusal(jaxrt.load, mitsuba(tmp_path, body))) and "\n" not in message
+
+
+def test_a_mitsuba_mesh_attribute_is_linear_and_found_by_its_name(tmp_path):
+    header = ["ply", "format ascii 1.0", "element vertex 4"]
+    header += [f"property float {name}" for name in ("x", "y", "z", "red", "green", "blue", "wear_0")]
+    header += ["element face 1", "property list uchar int vertex_indices"]
+    header += [f"property float color_{i}" for i in range(3)]
+    rows = [f"{place} 0.1 0.2 0.3 0.25" for place in ("0 0 0", "1 0 0", "1 1 0", "0 1 0")]
+    written(tmp_path / "m.ply", "\n".join([*header, "end_header", *rows, "4 0 1 2 3 0.4 0.5 0.6\n"]))
+
+    def load(name):
+        texture = f'<texture type="mesh_attribute" name="reflectance"><string name="name" value="{name}"/></texture>'
+        body = f'<shape type="ply"><string name="filename" value="m.ply"/><bsdf type="diffuse">{texture}</bsdf></shape>'
+        return jaxrt.load(mitsuba(tmp_path, body))
+
+    assert_values(load("vertex_color"), "objects.m", colors=[[0.1, 0.2, 0.3]] * 4)
+    assert_values(load("vertex_wear"), "objects.m", colors=[[0.25] * 3] * 4)
+    assert_values(load("face_color"), "objects.m", colors=[[0.4, 0.5, 0.6]] * 6)
+    assert "no attribute 'face_wear'" in refusal(load, "face_wear")
 
 
 def test_any_matrix_is_the_keys_that_it_is_taken_apart_into():

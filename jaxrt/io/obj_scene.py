@@ -25,6 +25,8 @@ def read_obj_scene(path: Path, neighbours: Neighbours) -> Imported:
     materials, painted = materials_in_use(data, neighbours), bool(_VERTEX_COLORS.search(data, 0, 2**16))
     if not materials:
         raise ValueError("it has no triangles")
+    if painted:  # reading the mesh's colours names these
+        neighbours.missing.clear()
     parts = cache(lambda: {part.material: part for part in read_obj(path, neighbours, painted=False)})
     keys = {}
     for (name, material), key in zip(materials.items(), key_names(materials), strict=True):

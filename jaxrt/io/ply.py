@@ -42,7 +42,8 @@ class Element:
         return None
 
 
-def read_ply(path: Path, neighbours: Neighbours, painted: bool) -> list[Part]:
+def read_ply(path: Path, neighbours: Neighbours, painted: bool, attribute: str | None = None) -> list[Part]:
+    """An `attribute`, such as Mitsuba's `face_color`, names the values to take as its colours."""
     elements, texture_names = _parsed(path.read_bytes())
     vertex, face = elements.get("vertex", Element("vertex")), elements.get("face", Element("face"))
     face = face if face.count else elements.get("tristrips", face)
@@ -54,7 +55,13 @@ def read_ply(path: Path, neighbours: Neighbours, painted: bool) -> list[Part]:
     faces, corners, polygons = _triangles(face, vertices)
 
     normals, uvs = vertex.table("nx ny nz", "normal_x normal_y normal_z"), vertex.table(*_UVS)
-    colors, corner_uvs = _colors(vertex, face, faces, polygons), _corner_uvs(face, corners, polygons)
+    if attribute is None:
+        colors = _colors(vertex, face, faces, polygons)
+    elif attribute.startswith("vertex_"):
+        colors = _attribute(vertex, attribute)[faces]
+    else:
+        colors = _attribute(face, attribute)[polygons, None]
+    corner_uvs = _corner_uvs(face, corners, polygons)
     texture_numbers = face.values["texnumber"][polygons] if "texnumber" in face.values else None
     parts = []
     for number, rows in ({0: slice(None)} if texture_numbers is None else grouped(texture_numbers)).items():
@@ -112,6 +119,15 @@ def _colors(vertex: Element, face: Element, faces: np.ndarray, polygons: np.ndar
     ):
         return linear_colors(of_vertices)[faces]
     return None if of_faces is None else linear_colors(of_faces)[polygons, None]
+
+
+def _attribute(element: Element, attribute: str) -> np.ndarray:
+    """Floats are taken as they are. One value is a grey."""
+    name = attribute.removeprefix(f"{element.name}_")
+    spellings = [" ".join(f"{name}_{end}" for end in ends) for ends in ("012", "123", "xyz", "rgb", "0", "1", "x", "r")]
+    if (values := element.table(*spellings, *_COLORS * (name == "color"))) is None:
+        raise ValueError(f"it has no attribute {attribute!r}")
+    return np.broadcast_to(values if values.dtype.kind == "f" else linear_colors(values), (len(values), 3))
 
 
 def _parsed(data: bytes) -> tuple[dict[str, Element], list[str]]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxrt.io.gltf.document import Document
+from jaxrt.io.gltf.enclosure import distance_to_walls
 from jaxrt.io.gltf.looks import material_keys
 from jaxrt.io.gltf.model import Camera, Light, Model, read_model
 from jaxrt.io.imported import Imported, Keys, neutral_view, pose_keys, present
@@ -15,6 +16,7 @@ from jaxrt.io.transforms import placement
 
 LUMENS_PER_WATT = 683
 MOST_OBJECTS = 200_000
+HEADLIGHT = 1.5  # its irradiance on the walls
 WIDTH = 640  # of a film that takes the camera's shape
 
 
@@ -59,6 +61,7 @@ def read_gltf_scene(path: Path, neighbours: Neighbours) -> Imported:
         center = _center(model)
         _add_camera(model.cameras, center, scene)
         _add_lights(model.lights, center, "Blender" in str(document.json.get("asset", {}).get("generator")), scene)
+        _light_interior(model, names, scene)
     return scene
 
 
@@ -122,6 +125,19 @@ def _add_lights(lights: list[Light], center: np.ndarray, from_blender: bool, sce
     names = key_names(light.name for light in lights)
     scene.keys["lights"] = {name: _light(light, factor) for name, light in zip(names, lights, strict=True)}
     del scene.keys["environment"]
+
+
+def _light_interior(model: Model, names: dict[int | None, str], scene: Imported) -> None:
+    """Viewers let a sky shine through walls. Here a closed model with no light of its own would be black."""
+    materials, eye = scene.keys["materials"], scene.keys["camera"].get("position")
+    if eye is None or "lights" in scene.keys or any("radiance" in keys for keys in materials.values()):
+        return
+    clear = {
+        n for n, own in materials.items() if own["type"] == "glass" or own.get("opacity") or own.get("transmission")
+    }
+    if distance := distance_to_walls(model, {index for index in names if names[index] not in clear}, np.array(eye)):
+        scene.keys["lights"] = {"headlight": {"type": "point", "position": eye, "intensity": HEADLIGHT * distance**2}}
+        scene.note("its camera is shut in with no light, so lights.headlight is added")
 
 
 def _light(light: Light, factor: float) -> Keys:

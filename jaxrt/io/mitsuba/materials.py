@@ -68,7 +68,7 @@ class Materials:
         return np.clip((np.mean(value) if one else np.asarray(value)) ** power, 0, most).tolist()
 
     def _texture(self, texture: Plugin, most: float, power: float, one: bool) -> Keys:
-        if texture.type == "mesh_attribute" and texture.get("name") in ("vertex_color", "face_color") and power == 1:
+        if texture.type == "mesh_attribute" and power == 1:
             return {"type": "mesh", "tint": min(texture.get("scale", 1), most)}
         to_uv = texture.matrix("to_uv")[np.ix_([0, 1, 3], [0, 1, 3])]
         for row, axis in enumerate("uv"):  # version 0.6's way

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxrt.io.imported import Imported, Keys, pose_keys, present
 from jaxrt.io.mesh_parts import key_names
+from jaxrt.io.mitsuba.attributes import with_attribute
 from jaxrt.io.mitsuba.document import Document, Plugin
 from jaxrt.io.mitsuba.envmap import with_centered_rows
 from jaxrt.io.mitsuba.materials import Materials
@@ -15,7 +16,7 @@ from jaxrt.io.mitsuba.shapes import shape_keys
 from jaxrt.io.neighbours import Neighbours
 from jaxrt.io.reading import read_picture
 
-UNLIMITED_BOUNCES = 64
+UNLIMITED_BOUNCES = 1024  # at 64, a diamond loses 7% of its light
 MIRROR = np.diag([-1.0, 1, 1, 1])
 _PATH_TRACERS = ("path", "volpath", "volpathmis", "ptracer", "prb", "prb_basic", "prbvolpath", "prb_projective")
 # These change only noise, speed or how a file is stored, or nothing that most views show.
@@ -162,7 +163,8 @@ def _add_shapes(document: Document, world: np.ndarray, scene: Imported) -> None:
     for name, (_, shape, outer) in zip(key_names(name for name, *_ in shapes), shapes, strict=True):
         plain = _material(document, shape, np.eye(3), scene)
         mapped = "anisotropy" in plain or any(isinstance(value, dict) for value in plain.values())
-        objects[name], to_uv = shape_keys(document, shape, outer, mapped)
+        keys, to_uv = shape_keys(document, shape, outer, mapped)
+        objects[name] = with_attribute(shape, keys, document.neighbours)
         objects[name]["material"] = material = _material(document, shape, to_uv, scene) if mapped else plain
         if (bsdf := shape.first("bsdf")) and bsdf.id and not (shape.first("emitter") or shape.first("medium")):
             objects[name]["material"] = label = bsdf.id, to_uv.tobytes() * mapped

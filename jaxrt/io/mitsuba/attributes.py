@@ -1,0 +1,45 @@
+"""The colours that a `mesh_attribute` texture takes from a PLY file. Mitsuba reads them as linear, and by any name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from jaxrt.io.files import reading
+from jaxrt.io.imported import Keys
+from jaxrt.io.mesh_parts import MOST_BYTES
+from jaxrt.io.mitsuba.document import Plugin
+from jaxrt.io.neighbours import Neighbours
+from jaxrt.io.ply import read_ply
+
+
+def with_attribute(shape: Plugin, keys: Keys, neighbours: Neighbours) -> Keys:
+    """The shape's keys, with the `colors` that its textures ask for."""
+    if not (names := set(_attribute_names(shape))):
+        return keys
+    if shape.type != "ply" or len(names) > 1:
+        raise shape.refusal("a mesh_attribute is read only from a PLY file, and only one for each shape")
+    with reading(path := Path(keys["file"]), "mesh", most_bytes=MOST_BYTES):
+        parts = read_ply(path, neighbours, painted=False, attribute=(name := names.pop()))
+    if name.startswith("vertex_"):
+        columns = [np.zeros((len(part.vertices), 3)) for part in parts]
+        for column, part in zip(columns, parts, strict=True):
+            column[part.faces] = part.colors
+        return keys | {"colors": np.concatenate(columns).clip(0, 1)}
+
+    # Each face gets corners of its own, to hold its colour.
+    arrays = {
+        key: np.concatenate([getattr(part, key)[part.faces.ravel()] for part in parts])
+        for key in ("vertices", "normals", "uvs")
+        if getattr(parts[0], key) is not None
+    }
+    colors = np.concatenate([part.colors[:, 0] for part in parts]).repeat(3, axis=0).clip(0, 1)
+    arrays |= {"colors": colors, "faces": np.arange(len(colors)).reshape(-1, 3)}
+    return {key: value for key, value in keys.items() if key != "file"} | arrays | {"smooth": bool(keys["smooth"])}
+
+
+def _attribute_names(plugin: Plugin) -> Iterator[str]:
+    if plugin.type == "mesh_attribute":
+        yield plugin.get("name", "")
+    for child in plugin.children:
+        yield from _attribute_names(child)
