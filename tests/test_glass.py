@@ -175,7 +175,7 @@ def test_the_sun_under_water_casts_a_sharp_shadow_by_snells_law(degrees, reflect
 def test_a_bulb_passes_all_but_what_it_reflects_into_its_lamp(ior, radius):
     objects = [floor(diffuse(0.5)), sphere([0, 0.3, 0], 0.3, diffuse(0.8)), sphere([0.5, 2, 0], 0.005, emissive(5e4))]
     bare = scene(objects, {"position": [0, 1.2, 2.5], "vfov": 30}, (32, 32), caustics="auto")
-    seen = blocks(picture(bare.replace({"objects.bulb": sphere([0.5, 2, 0], radius, glass(ior))}), 1024))
+    seen = blocks(picture(bare.replace({"objects.bulb": sphere([0.5, 2, 0], radius, glass(ior))}), 2048))
     expected = blocks(picture(bare, 1024)) * 4 * ior / (1 + ior) ** 2
     assert seen.mean() == pytest.approx(expected.mean(), rel=0.01)
     # Photons carry the light of the lamp's rim, about 1%, and blur that much into the shadow.

@@ -145,9 +145,8 @@ class HashGrid:
     def build(cells: Pair, stored: Array, buckets: int) -> "HashGrid":
         """The grid over the photons that are `stored`."""
         numbers = jnp.arange(stored.size, dtype=jnp.int32)
-        home, order = lax.sort(
-            (jnp.where(stored, bucket(cells[0], buckets), buckets), numbers), is_stable=False, num_keys=1
-        )
+        home = jnp.where(stored, bucket(cells[0], buckets), buckets)
+        home, order = lax.sort((home, numbers), is_stable=True)  # or the noise would change with JAX's version
         start = jnp.full(buckets, stored.size, jnp.int32).at[home].min(numbers, mode="drop", indices_are_sorted=True)
         count = jnp.zeros(buckets, jnp.int32).at[home].add(1, mode="drop", indices_are_sorted=True)
         return HashGrid(start, count, cells[1][order], order)

@@ -25,6 +25,7 @@ from jaxrt.scene.world import PhotonSource, World
 from jaxrt.xla.compaction import only_where
 from jaxrt.xla.control import branch, loop, one_kernel
 from jaxrt.xla.fusion import fused
+from jaxrt.xla.target import for_cpu
 
 SAMPLES_PER_PASS = 16
 SHRINK = -1 / 6  # the radius goes as this power of the pass's number: Knaus and Zwicker's α = 2/3
@@ -75,7 +76,9 @@ def photon_pass(world: World, seed: Array, number: Array, lanes: int) -> tuple[P
         def batch(number: Array, state: tuple) -> tuple:
             numbers = number * lanes + jnp.arange(lanes, dtype=jnp.int32)
             places = jnp.minimum((numbers + fraction(mix(own))) / count, 1 - 2.0**-24)
-            chosen = jnp.searchsorted(edges, places, side="right").astype(jnp.int32)
+            chosen = jnp.searchsorted(
+                edges, places, side="right", method="scan" if for_cpu() else "scan_unrolled"
+            ).astype(jnp.int32)
             weight = jnp.where(numbers < count, 1 / shares[chosen], 0.0)
             found = _trace(world, own, numbers, jax.tree.map(lambda x: x[chosen], windows), weight)
 

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.core import eval_jaxpr
 from jax.custom_batching import custom_vmap
 
-from jaxrt.xla.compaction import is_in_use, narrowing_loop, only_where
+from jaxrt.xla.compaction import FEWEST_LANES, is_in_use, narrowing_loop, only_where
 from jaxrt.xla.control import loop, part, repeat, write
 from jaxrt.xla.fusion import fused
 from jaxrt.xla.target import for_cpu
@@ -62,7 +62,7 @@ def iterate(
 
     @run.def_vmap
     def in_packets(size: int, batched: Any, needed: Array, constants: list[Array], state: list[Array]) -> Any:
-        width = min(packet, size) if for_cpu() else -(-size // ACCELERATOR_PACKETS)
+        width = min(packet, size) if for_cpu() else min(max(-(-size // ACCELERATOR_PACKETS), FEWEST_LANES), size)
         room, needed = -(-size // width) * width, jnp.broadcast_to(needed, size)
         queue, places, count = _enlisted(needed, room)
         varying = [number for number, varies in enumerate(batched[1]) if varies]
