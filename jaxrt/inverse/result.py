@@ -46,7 +46,7 @@ class FitResult:
     landscape: list[dict[str, Any]] = field(repr=False)  # values and loss at each point of the global search
     views: list[Comparison] = field(repr=False)
     alignments: list[dict[str, Any] | None] = field(repr=False)  # each view's shift, gain, falloff and offset
-    unexplained_blur: float | None = field(repr=False)  # for photographs: see `unexplained_blur`
+    unexplained_blur: float | None = field(repr=False)  # for photographs: near 0 if the depths explain the blur
     misfit: Misfit | None = None  # None if the residual is noise
     # A fit of a photograph's depth also has these.
     confidence: np.ndarray | None = field(default=None, repr=False)  # (height, width): 0 where the depth is filled in

@@ -17,13 +17,12 @@ from jaxrt.errors import Fault, InputError
 from jaxrt.lights.target import Target
 from jaxrt.parameters import Inputs
 from jaxrt.sampling.kernels import KERNELS
-from jaxrt.scene.geometry import exposure_span
+from jaxrt.scene.geometry import exposure_span, patches_of
 from jaxrt.scene.glow import build_glow
-from jaxrt.scene.layout import layout_of, tables_of, textures_of
+from jaxrt.scene.layout import layout_of, textures_of
 from jaxrt.scene.lights import light_layout
 from jaxrt.scene.media import enclosing
-from jaxrt.scene.world import Beams, Mirror, PhotonSource, View
-from jaxrt.shapes.shape import Patch
+from jaxrt.scene.world import Beams, Mirror, PhotonSource, View, sky_row
 
 MOST_BEAMS = 2**20  # pairs of a light and a caster; past this, lamps are left to the paths
 SMALL_LAMP = 0.05  # steradians; a larger lamp is hit often enough by chance
@@ -152,14 +151,8 @@ def _nearest(inputs: Inputs, points: Vec, casters: np.ndarray) -> np.ndarray:
     bounds, points = gather(inputs.part("bounds"), casters[bounded]), jax.tree.map(lambda x: x[:, None], points)
     distances = (bounds.center - points).length()
     hollow = np.where(bounds.half_size.min() >= bounds.radius, bounds.radius, 0)
-    heights = [abs(patch.height) for patch in _patches(inputs, casters[~bounded], points)]
+    heights = [abs(patch.height) for patch in patches_of(inputs, casters[~bounded], points)]
     return np.concatenate([np.maximum(distances, hollow - distances), *heights], axis=1).min(axis=1)
-
-
-def _patches(inputs: Inputs, rows: np.ndarray, point: Vec) -> list[Patch]:
-    """For each table of these unbounded shapes."""
-    tables = tables_of(layout_of(inputs.description).primitives[row] for row in rows)
-    return [kind.build(inputs.rows(group)).patch(point) for kind, group in tables]
 
 
 def build_beams(inputs: Inputs) -> Beams | None:
@@ -169,28 +162,21 @@ def build_beams(inputs: Inputs) -> Beams | None:
     bounded, targets = layout.bounded[casters], []
     if not bounded.all():  # most of their photons go around what the camera looks at
         eye, subject = map(inputs.position, (inputs.spec.camera.position, inputs.spec.camera.look_at))
-        for patch in _patches(inputs, casters[~bounded], subject):
+        for patch in patches_of(inputs, casters[~bounded], subject):
             radius = (subject - eye).length() / 2 + abs(patch.height)
             targets.append(Target(subject - patch.normal * patch.height, radius, patch.normal))
     bounds = gather(inputs.part("bounds"), casters[bounded])
     target: Any = concatenate([*targets, Target(bounds.center, bounds.radius, ZERO * bounds.radius)])
     if layout.moves and any(layout.primitives[row].moves for row in plan.casters):
         target = Moving(target, gather(inputs.part("motion"), casters))
-    light, caster = (
-        g.ravel()
-        for g in np.meshgrid([*plan.lights, *[_sky_row(inputs)] * plan.sky], range(len(casters)), indexing="ij")
-    )
+    sources = [*plan.lights, sky_row(inputs.part("lights"), inputs.part("sky"))] if plan.sky else plan.lights
+    light, caster = (grid.ravel() for grid in np.meshgrid(sources, range(len(casters)), indexing="ij"))
     return single_precision(Beams(light, casters[caster], gather(target, caster), _media_around(inputs, light)))
-
-
-def _sky_row(inputs: Inputs) -> int:
-    sky = light_layout(inputs.description).sky
-    return len(inputs.part("lights").lights) - 1 if sky and sky.kind.sampled else -1
 
 
 def _mirror_table(inputs: Inputs, rows: np.ndarray) -> Mirror:
     bounded = layout_of(inputs.description).bounded[rows]
-    patches, bounds = _patches(inputs, rows[~bounded], ZERO), gather(inputs.part("bounds"), rows[bounded])
+    patches, bounds = patches_of(inputs, rows[~bounded], ZERO), gather(inputs.part("bounds"), rows[bounded])
     planes = [(p.normal * -p.height, p.normal, 0 * p.height, ONE * (0 * p.height + 1e30)) for p in patches]
     return Mirror(
         rows, *concatenate([*planes, (bounds.center, bounds.facing, bounds.half_thickness, bounds.half_size)])
@@ -223,7 +209,7 @@ def build_photon_source(inputs: Inputs) -> PhotonSource | None:
     lights, global_map = inputs.part("lights"), settings.photon_map == "global"
     carried, sizes = np.zeros(len(lights.lights) if lights else 1), None
     carried[list(plan.lights)] = 2
-    if sampled_sky := plan.sky and _sky_row(inputs) >= 0:
+    if sampled_sky := plan.sky and sky_row(lights, inputs.part("sky")) >= 0:
         carried[-1] = 1 if global_map else 2  # its samples leave out its dim parts, which only the camera's paths have
     lamps = light_layout(inputs.description).lamps
     if not global_map and (sampled_sky or carried[: len(lamps)].any()):

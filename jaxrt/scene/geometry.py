@@ -14,10 +14,10 @@ from jaxrt.core.motion import Motion
 from jaxrt.core.tables import Catalog
 from jaxrt.core.vector import ONE, ZERO, Vec
 from jaxrt.parameters import Inputs
-from jaxrt.scene.layout import Table, layout_of
+from jaxrt.scene.layout import Table, layout_of, tables_of
 from jaxrt.shapes.aggregate import Aggregate
 from jaxrt.shapes.search import TIE, Hierarchy
-from jaxrt.shapes.shape import Bounds
+from jaxrt.shapes.shape import Bounds, Patch
 
 WALK_COST = 100.0  # of a BVH, in the units of `Shape.cost`
 
@@ -38,6 +38,12 @@ def shape_tables(inputs: Inputs, tables: Sequence[Table]) -> Catalog:
         return rows.moving(built, table.kind.pivot(rows)) if rows.moves else built
 
     return Catalog(tuple(map(of, tables)))
+
+
+def patches_of(inputs: Inputs, rows: np.ndarray, point: Vec) -> list[Patch]:
+    """For each table of these unbounded shapes."""
+    tables = tables_of(layout_of(inputs.description).primitives[row] for row in rows)
+    return [kind.build(inputs.rows(group)).patch(point) for kind, group in tables]
 
 
 def build_motion(inputs: Inputs) -> Motion | None:

@@ -12,7 +12,8 @@ from jaxrt.core.record import record, static
 from jaxrt.core.tables import length
 from jaxrt.core.vector import Vec
 from jaxrt.parameters import Inputs
-from jaxrt.scene.layout import layout_of, tables_of
+from jaxrt.scene.geometry import patches_of
+from jaxrt.scene.layout import layout_of
 from jaxrt.scene.world import Glow
 
 NEAR = 1 / 8  # of the bulb's distance from the camera
@@ -68,8 +69,7 @@ def _bulb(inputs: Inputs, light: int) -> Vec | None:
 def _feet(inputs: Inputs, point: Vec, rows: np.ndarray) -> Vec:
     """Roughly the nearest point of each of these shapes, of which the unbounded ones come first."""
     layout = layout_of(inputs.description)
-    planes = tables_of(layout.primitives[row] for row in rows[~layout.bounded[rows]])
-    patches = [kind.build(inputs.rows(group)).patch(point) for kind, group in planes]
+    patches = patches_of(inputs, rows[~layout.bounded[rows]], point)
     bounds = gather(inputs.part("bounds"), rows[layout.bounded[rows]])
     offset = point - bounds.center
     beyond = abs(offset) - bounds.half_size

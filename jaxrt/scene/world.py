@@ -141,8 +141,7 @@ class World:
 
     @property
     def sky_row(self) -> int:
-        """Among the lights; -1 for a sky that is not one of them."""
-        return len(self.lights.lights) - 1 if self.lights and self.sky and self.sky.sampled else -1
+        return sky_row(self.lights, self.sky)
 
     def solid_angle(self, light: Array, distance: Real, direction: Vec) -> Real:
         """Roughly that of a carried light, at the end of a specular path so long, which ends in this direction."""
@@ -152,3 +151,8 @@ class World:
         if self.photons.sky and self.sky and self.sky.sampled:
             return jnp.where(light == self.sky_row, self.sky.look(direction)[1], angle)
         return angle
+
+
+def sky_row(lights: LightSampler | None, sky: Sky | None) -> int:
+    """Among the lights; -1 for a sky that is not one of them."""
+    return len(lights.lights) - 1 if lights and sky and sky.sampled else -1
