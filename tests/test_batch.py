@@ -24,6 +24,7 @@ from jaxrt.config.model import validate
 from jaxrt.config.sweep_file import SweepSpec
 from jaxrt.runtime.devices import Launcher
 from jaxrt.sweeps import folder, work
+from jaxrt.sweeps.sweep import Sweep
 
 FOCUS, APERTURE = "camera.focus_distance", "camera.aperture"
 SMALL = {"film.scale": 0.25, "render.samples": 4}
@@ -121,6 +122,8 @@ def test_pictures_manifest_and_one_compilation(tmp_path):
     sweep = SWEEP | {"outputs": ["png", "npy"], "set": SMALL | {"render.lanes": 100}}
     assert jaxrt.batch(sweep, dry_run=True).compilations == 1
     assert jaxrt.batch(sweep | {"zip": {"film.filter": ["box", "tent"]}}, dry_run=True).compilations == 2
+    lamps = {"scene": "example:night_bokeh", "set": {"film.scale": 0.1}, "sweep": {"camera.f_number": [1.4, 500]}}
+    assert jaxrt.batch(lamps, dry_run=True).compilations == 2  # only one has lamp rays
     with compilations() as seen:
         assert str(jaxrt.batch(sweep, tmp_path)) == "6 jobs: 6 rendered, 0 already done, 0 failed"
     assert len(seen) == 1
@@ -130,6 +133,21 @@ def test_pictures_manifest_and_one_compilation(tmp_path):
         alone = picture(jaxrt.load(sweep["scene"], sweep["set"] | entry["parameters"]), 4, entry["seed"])
         np.testing.assert_allclose(np.load(tmp_path / entry["files"][1]), alone, rtol=1e-5)
     assert Image.open(tmp_path / "contact_sheet.png").width == 2 * 198 + 6
+
+
+def test_a_job_is_the_same_whatever_came_before_it():
+    ball = sphere([0, 0, 0], 1, {"type": "metal", "color": 0.5})
+    values = {
+        FOCUS: [2, "inf", 3],
+        "objects.o0.material.roughness": [0, 0.5],
+        "objects.o0.material.color": [[1, 0, 0], 1],
+    }
+    file = Document({"scene": scene([ball]).to_dict(), "sweep": values})
+    sweep = Sweep(file, {})
+    for job in sweep.jobs:
+        in_turn, alone = sweep.scene(job), Sweep(file, {}).scene(job)
+        assert Description(in_turn).fingerprint() == Description(alone).fingerprint()
+        jax.tree.map(np.testing.assert_array_equal, in_turn.world, alone.world)
 
 
 def test_only_what_is_missing_or_changed_is_rendered_again(tmp_path):

@@ -16,11 +16,13 @@ def test_render_writes_each_output_and_mends_and_reuses_compiled_code(tmp_path, 
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
     outputs = [tmp_path / "new folder" / f"é $x.{ending}" for ending in ("npy", "png", "exr", "jpg")]
     line = ["render", "example:flat_spheres", "--set", "film.scale=0.25", "--set", "camera.position=[0, 0.1, 0]"]
+    line += ["--set", "camera.focus_on=near"]  # which compiles as the scene loads
     result = command(*line, *(word for path in outputs for word in ("-o", path)))
     assert (result.returncode, result.stdout) == (0, "")
     assert "100%" in result.stderr
     assert sorted(outputs[0].parent.iterdir()) == sorted(outputs)
-    expected = picture(jaxrt.load("example:flat_spheres", {"film.scale": 0.25, "camera.position": [0, 0.1, 0]}))
+    values = {"film.scale": 0.25, "camera.position": [0, 0.1, 0], "camera.focus_on": "near"}
+    expected = picture(jaxrt.load("example:flat_spheres", values))
     np.testing.assert_array_equal(np.load(outputs[0]), expected)
 
     [entry] = (tmp_path / "cache" / "jaxrt").glob("render_tile-*.program")
@@ -31,7 +33,7 @@ def test_render_writes_each_output_and_mends_and_reuses_compiled_code(tmp_path, 
     monkeypatch.setenv("JAX_LOG_COMPILES", "1")
     again = command(*line, "--set", "camera.aperture=0", "--set", "film.width=99", "-o", outputs[0])
     assert again.returncode == 0
-    assert "render_tile" not in again.stderr  # neither traced nor compiled
+    assert "render_tile" not in again.stderr and "_first_hit" not in again.stderr  # neither traced nor compiled
     if sys.platform == "linux":
         assert (tmp_path / "cache" / "jaxrt").stat().st_mode & 0o777 == 0o700
 

@@ -62,6 +62,7 @@ def _placed(file: Document, spec: FitSpec) -> Iterator[None]:
 def run_fit(file: Document, overrides: Mapping[str, Any], folder: Path, progress: bool) -> None:
     from jaxrt.inverse.report import DEPTH_FILES, FILES, write_report
 
+    use_compilation_cache()
     spec, observations, inputs = read_fit(file, overrides)
     names = DEPTH_FILES if frees_depth(observations[0].scene, spec.free) else FILES
     arrays = (file_of(key) for key in spec.free if key in observations[0].scene.description.arrays)
@@ -70,7 +71,6 @@ def run_fit(file: Document, overrides: Mapping[str, Any], folder: Path, progress
     for path in outputs:
         check_writable(path)
     folder = folder.absolute()  # the working folder may vanish
-    use_compilation_cache()
     result = solve(observations, spec, progress, folder / CHECKPOINT)
     try:
         write_report(result, folder)

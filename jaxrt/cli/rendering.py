@@ -23,6 +23,7 @@ def run_render(
     file: Document, overrides: Mapping[str, Any], outputs: Sequence[Path], layer_names: Sequence[str], progress: bool
 ) -> bool:
     """Whether every file was written. After Ctrl-C it writes the picture so far, and raises again."""
+    use_compilation_cache()  # loading compiles too, for a lens table or `focus_on`
     scene = from_document(file := extended(file), overrides)
     described = Description(scene)
     kept = outputs[0].parent / f".{outputs[0].name[-200:]}.checkpoint.npz"
@@ -32,7 +33,6 @@ def run_render(
         (check_output if path in outputs else check_writable)(path)
     outputs = [path.absolute() for path in outputs]  # the working folder may vanish
     checkpoint = render_checkpoint(kept, scene, described.samples, described.seed)
-    use_compilation_cache()
     layers = jaxrt.render_layers(scene, layer_names) if layer_names else {}
     start = time.monotonic()
     try:

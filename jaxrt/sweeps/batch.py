@@ -157,7 +157,7 @@ def _rehearse(sweep: Sweep, mine: list[Job], folder: Folder | None) -> BatchResu
         inputs |= (described := Description(scene)).inputs()
         if job.name in names:
             wanted[job.name] = sweep.fingerprint(described)
-            if (kind := jax.tree.structure(scene)) not in programs:
+            if (kind := jax.tree.structure((scene, scene.bokeh_camera))) not in programs:
                 render = start_render(scene, 1, 0, None, among_many=True)
                 programs[kind] = program(render)
     finished = set()

@@ -1,6 +1,7 @@
 """A sweep's jobs as scenes."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ class Sweep:
             extended(named_scene(file, source, *key)).with_values(common)
             for source, key in zip(self.spec.scene, places, strict=True)
         ]
-        self._last: Scene | None = None
+        self._last: tuple[Job, Scene] | None = None
         self._structures: dict[str, int] = {}  # each job's, numbered as they are checked
         try:
             self.jobs = list(self.spec.jobs())
@@ -42,12 +43,27 @@ class Sweep:
         return {path for file in (self.file, *self._bases) for path in file.paths}
 
     def scene(self, job: Job) -> Scene:
+        self._last = job, self._edited(job) or self._loaded(job)
+        return self._last[1]
+
+    def _edited(self, job: Job) -> Scene | None:
+        """The last job's scene with other numbers, which spares a crowd its validation. None if that might differ."""
+        if self._last is None:
+            return None
+        last, scene = self._last
+        alike = (last.scene, list(last.parameters)) == (job.scene, list(job.parameters))
+        numbers = job.parameters.keys() <= scene.description.slots.keys() and not _words(job.parameters)
+        if alike and numbers and not (scene.description.derived or scene.spec.camera.frame):
+            with suppress(InputError):  # loading says where the fault is
+                return scene.replace(job.parameters) if None not in job.parameters.values() else None
+        return None
+
+    def _loaded(self, job: Job) -> Scene:
         base, values = self._bases[job.scene], anchored(job.parameters, self.file)
-        scene = from_document(base, values, self._last)
+        scene = from_document(base, values, self._last and self._last[1])
         # Defaults come from a photograph as it is now, so its pixels must too.
         if scene.description.derived and not all(source.is_current() for source in scene.sources.values()):
-            scene = from_document(base, values)
-        self._last = scene
+            return from_document(base, values)
         return scene
 
     def fingerprint(self, described: Description) -> Fingerprint:
