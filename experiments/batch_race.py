@@ -58,12 +58,15 @@ def race(folder: Path) -> None:
 
 
 def kill(folder: Path) -> None:
-    """Each kill comes at a random time, of which about a third fall in the start-up."""
+    """Every third kill falls in the start-up, and the rest at a random time after a picture has been written."""
     out, unrecorded = folder / "killed", []
     line = ["-m", "jaxrt", "batch", sweep_file(folder, FOCUSES), "-o", out, "-q"]
-    for _ in range(KILLS):
+    for number in range(KILLS):
+        before = len([*out.glob("*.png")])
         with subprocess.Popen([sys.executable, *line]) as run:
-            time.sleep(random.uniform(1.5, 6))
+            while number % 3 < 2 and run.poll() is None and len([*out.glob("*.png")]) <= before:
+                time.sleep(0.05)
+            time.sleep(random.uniform(0, 2))
             run.kill()
         recorded = (out / "manifest.jsonl").read_bytes().count(b"\n") if (out / "manifest.jsonl").exists() else 0
         unrecorded.append(len(pictures(out)) - recorded)

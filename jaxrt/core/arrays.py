@@ -19,6 +19,7 @@ from jaxrt.core.precision import in_32_bits
 P = ParamSpec("P")
 T = TypeVar("T")
 AnyArray = Any  # of NumPy or of JAX
+_PLAIN = frozenset((np.ndarray, np.float64, np.float32, np.bool_, float, int))
 
 
 def _has_jax(tree: Any) -> bool:
@@ -29,7 +30,12 @@ class _ArrayNamespace:
     """`jax.numpy` if any argument is a JAX array, and otherwise `numpy`."""
 
     def __getattr__(self, name: str) -> Callable[..., AnyArray]:
-        return lambda *arguments, **options: getattr(jnp if _has_jax(arguments) else np, name)(*arguments, **options)
+        def call(*arguments: Any, **options: Any) -> AnyArray:
+            is_plain = _PLAIN.issuperset(map(type, arguments))  # the usual case, and much sooner told
+            return getattr(np if is_plain or not _has_jax(arguments) else jnp, name)(*arguments, **options)
+
+        setattr(self, name, call)
+        return call
 
 
 xp = _ArrayNamespace()
