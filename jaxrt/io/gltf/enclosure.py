@@ -14,20 +14,33 @@ def distance_to_walls(model: Model, opaque: Collection[int | None], point: np.nd
     """The median, over all directions, to a face of one of these materials; None if any direction is open."""
     heights, turns = (np.arange(RAYS) + 0.5) * 2 / RAYS - 1, np.arange(RAYS) * np.pi * (3 - 5**0.5) + 1
     rays = np.array([np.sqrt(1 - heights**2) * np.cos(turns), heights, np.sqrt(1 - heights**2) * np.sin(turns)])
-    placed = [
-        (primitive.attributes["POSITION"] @ matrix[:3, :3].T + (matrix[:3, 3] - point), primitive.faces)
+    aimed = [
+        (primitive, matrix, toward)
         for node in model.instances
         for primitive in model.meshes[node.mesh]
         if primitive.material in opaque and len(primitive.faces)
-        for matrix in node.matrices
+        for matrix, toward in _in_the_way(primitive.attributes["POSITION"], node.matrices, point, rays)
     ]
-    nearest = np.full(RAYS, np.inf)
-    if not np.any([[own.min(axis=0) < 0, own.max(axis=0) > 0] for own, _ in placed], axis=0).all():
+    if not np.any([toward for *_, toward in aimed], axis=0).all():
         return None
-    for vertices, faces in placed:
-        for start in range(0, len(faces), PIECE):
-            nearest = np.minimum(nearest, _nearest(vertices[faces[start : start + PIECE].T], rays))
+    nearest = np.full(RAYS, np.inf)
+    for primitive, matrix, toward in aimed:
+        vertices = primitive.attributes["POSITION"] @ matrix[:3, :3].T + (matrix[:3, 3] - point)
+        for start in range(0, len(primitive.faces), PIECE):
+            corners = vertices[primitive.faces[start : start + PIECE].T]
+            nearest[toward] = np.minimum(nearest[toward], _nearest(corners, rays[:, toward]))
     return float(np.median(nearest)) if np.isfinite(nearest).all() else None
+
+
+def _in_the_way(
+    vertices: np.ndarray, matrices: np.ndarray, point: np.ndarray, rays: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The instances whose bounding spheres any rays meet, each with a mask of those rays."""
+    low, high = vertices.min(axis=0), vertices.max(axis=0)
+    centers = matrices[:, :3] @ [*(low + high) / 2, 1] - point
+    radii = np.linalg.norm(high - low) / 2 * np.linalg.matrix_norm(matrices[:, :3, :3], ord=2)
+    meets = np.maximum(centers @ rays, 0) ** 2 >= (np.vecdot(centers, centers) - radii**2)[:, None]
+    return [(matrices[row], meets[row]) for row in np.flatnonzero(meets.any(axis=1))]
 
 
 def _nearest(corners: np.ndarray, rays: np.ndarray) -> np.ndarray:
