@@ -18,7 +18,7 @@ from mishaps import TINY, before_each, contents, crash_after, passes, run
 from PIL import Image
 
 import jaxrt
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.config.document import Document
 from jaxrt.config.model import validate
 from jaxrt.config.sweep_file import SweepSpec
@@ -146,7 +146,7 @@ def test_a_job_is_the_same_whatever_came_before_it():
     sweep = Sweep(file, {})
     for job in sweep.jobs:
         in_turn, alone = sweep.scene(job), Sweep(file, {}).scene(job)
-        assert Description(in_turn).fingerprint() == Description(alone).fingerprint()
+        assert SceneContents(in_turn).fingerprint() == SceneContents(alone).fingerprint()
         jax.tree.map(np.testing.assert_array_equal, in_turn.world, alone.world)
 
 
@@ -230,16 +230,16 @@ def test_a_fingerprint_knows_which_object_has_which_file_but_not_where_it_is(tmp
             textured = sphere([0, 0, 0], 1, diffuse({"type": "image", "file": f"{file}.npy"}))
             return textured if kind == "texture" else {"type": "mesh", "file": f"{file}.obj"}
 
-        return Description(scene([thing(tmp_path / name) for name in names])).fingerprint()
+        return SceneContents(scene([thing(tmp_path / name) for name in names])).fingerprint()
 
     for name, size in {"a": 0.5, "b": 1, "copy": 0.5}.items():
         np.save(tmp_path / f"{name}.npy", np.full((2, 2, 3), float(size)))
         (tmp_path / f"{name}.obj").write_text(f"v 0 0 0\nv {size} 0 0\nv 0 1 0\nf 1 2 3\n")
     for kind in ("texture", "mesh"):
         assert fingerprint(kind, *"abb") != fingerprint(kind, *"aba") == fingerprint(kind, "copy", "b", "a")
-    described = Description(scene())
+    contents = SceneContents(scene())
     arrays = np.zeros((2, 3), np.float32), np.zeros((3, 2), np.float32), np.zeros((2, 3), np.int32)
-    assert len({described.fingerprint(array) for array in arrays}) == 3
+    assert len({contents.fingerprint(array) for array in arrays}) == 3
 
 
 @pytest.mark.quick

@@ -31,7 +31,7 @@ def test_every_key_keeps_its_old_fingerprint(monkeypatch):
     monkeypatch.setattr(fingerprint_1, "iris_pattern", pattern)
     monkeypatch.setattr(revisions, "REVISIONS", ())
     scenes = document.read(Path("every_key.yaml")).data
-    found = {name: fingerprint.Description(jaxrt.load(data)).format_1(0) for name, data in scenes.items()}
+    found = {name: fingerprint.SceneContents(jaxrt.load(data)).format_1(0) for name, data in scenes.items()}
     assert found == json.loads(Path("fingerprints.json").read_text())
 
 
@@ -102,7 +102,7 @@ def test_a_revision_outdates_just_the_work_that_it_bears_on(monkeypatch):
     jaxrt.batch("plain_sweep.json", "new")
     blur = revisions.Revision("blur", lambda scene: scene["camera"].get("aperture"))
     depth = revisions.Revision("depth", lambda scene: True, layers=("depth",))
-    with_depth = fingerprint.Description(jaxrt.load("plain.json", {"camera.aperture": 0}))
+    with_depth = fingerprint.SceneContents(jaxrt.load("plain.json", {"camera.aperture": 0}))
     before = with_depth.fingerprint(layers=["depth"])
     monkeypatch.setattr(revisions, "REVISIONS", (*revisions.REVISIONS, blur, depth))
     assert with_depth.fingerprint(layers=["depth"]) != before

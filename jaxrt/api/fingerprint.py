@@ -15,7 +15,7 @@ from jaxrt.config.schema import MOST_SAMPLES
 from jaxrt.scene.scene import Scene
 
 
-class Description:
+class SceneContents:
     """All that decides a scene's picture: its values, and what was read from its files."""
 
     def __init__(self, scene: Scene) -> None:

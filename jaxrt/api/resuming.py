@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.api.pictures import film_job
 from jaxrt.io.checkpoints import Checkpoint, Effort, Fingerprint
 from jaxrt.io.files import check_apart, check_writable
@@ -42,18 +42,18 @@ def start_render(
 
 
 def render_checkpoint(path: str | os.PathLike[str], scene: Scene, samples: int, seed: int) -> Checkpoint:
-    described, path = Description(scene), Path(path).expanduser().absolute()
-    check_apart([path], described.inputs())
+    contents, path = SceneContents(scene), Path(path).expanduser().absolute()
+    check_apart([path], contents.inputs())
     check_writable(path)
-    return film_checkpoint(path, described, samples, seed, described.format_1(seed))
+    return film_checkpoint(path, contents, samples, seed, contents.format_1(seed))
 
 
 def film_checkpoint(
-    path: Path, described: Description, samples: int, seed: int, format_1: str | None, scratch: Path | None = None
+    path: Path, contents: SceneContents, samples: int, seed: int, format_1: str | None, scratch: Path | None = None
 ) -> Checkpoint:
     """A render of more samples can go on from it too."""
-    fingerprint = Fingerprint(described.fingerprint(seed), format_1)
-    return Checkpoint(path, fingerprint, _effort, samples * math.prod(described.scene.film.size), scratch)
+    fingerprint = Fingerprint(contents.fingerprint(seed), format_1)
+    return Checkpoint(path, fingerprint, _effort, samples * math.prod(contents.scene.film.size), scratch)
 
 
 def _effort(film: Mapping[str, Any]) -> Effort:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.cli.cache import use_compilation_cache
 from jaxrt.config.document import Document
 from jaxrt.config.files import anchored, extended, named_scene
@@ -38,7 +38,7 @@ def read_fit(file: Document, overrides: Mapping[str, Any]) -> tuple[FitSpec, lis
         # A scene may leave its photograph for the views to name.
         observations = prepare([from_document(base, view.set) for view in views], views, spec)
     pictures = [path for view in views for path in (view.target, view.mask) if path]
-    named = [path for view in observations for path in Description(view.scene).inputs()]
+    named = [path for view in observations for path in SceneContents(view.scene).inputs()]
     return spec, observations, [*file.paths, *base.paths, *pictures, *named]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jaxrt
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.api.resuming import render_checkpoint
 from jaxrt.cli.cache import use_compilation_cache
 from jaxrt.config.document import Document
@@ -25,14 +25,14 @@ def run_render(
     """Whether every file was written. After Ctrl-C it writes the picture so far, and raises again."""
     use_compilation_cache()  # loading compiles too, for a lens table or `focus_on`
     scene = from_document(file := extended(file), overrides)
-    described = Description(scene)
+    contents = SceneContents(scene)
     kept = outputs[0].parent / f".{outputs[0].name[-200:]}.checkpoint.npz"
     files = [path for output in outputs for path in files_for(output, layer_names)]
-    check_apart([*files, kept], [*file.paths, *described.inputs()])
+    check_apart([*files, kept], [*file.paths, *contents.inputs()])
     for path in files:
         (check_output if path in outputs else check_writable)(path)
     outputs = [path.absolute() for path in outputs]  # the working folder may vanish
-    checkpoint = render_checkpoint(kept, scene, described.samples, described.seed)
+    checkpoint = render_checkpoint(kept, scene, contents.samples, contents.seed)
     layers = jaxrt.render_layers(scene, layer_names) if layer_names else {}
     start = time.monotonic()
     try:

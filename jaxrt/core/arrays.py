@@ -23,6 +23,8 @@ _PLAIN = frozenset((np.ndarray, np.float64, np.float32, np.bool_, float, int))
 
 
 def _has_jax(tree: Any) -> bool:
+    if type(tree) is tuple and _PLAIN.issuperset(map(type, tree)):  # the usual case, and much sooner told
+        return False
     return any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(tree))
 
 
@@ -31,8 +33,7 @@ class _ArrayNamespace:
 
     def __getattr__(self, name: str) -> Callable[..., AnyArray]:
         def call(*arguments: Any, **options: Any) -> AnyArray:
-            is_plain = _PLAIN.issuperset(map(type, arguments))  # the usual case, and much sooner told
-            return getattr(np if is_plain or not _has_jax(arguments) else jnp, name)(*arguments, **options)
+            return getattr(jnp if _has_jax(arguments) else np, name)(*arguments, **options)
 
         setattr(self, name, call)
         return call

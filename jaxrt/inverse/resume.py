@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.api.fingerprint_1 import FIT_OPTIONS
 from jaxrt.config.fit_file import FitOptions
 from jaxrt.inverse.objective import Objective
@@ -19,7 +19,7 @@ from jaxrt.io.files import check_apart, check_writable
 
 
 def fit_checkpoint(path: Path, observations: Sequence[Observation], options: FitOptions) -> Checkpoint:
-    scenes = [Description(view.scene) for view in observations]
+    scenes = [SceneContents(view.scene) for view in observations]
     check_apart([path], (file for scene in scenes for file in scene.inputs()))
     check_writable(path)
     name, format_1 = (repr([getattr(options, key) for key in keys]) for keys in (FitOptions.model_fields, FIT_OPTIONS))

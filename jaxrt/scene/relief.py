@@ -77,8 +77,7 @@ class Relief:
 
 def unshadowed(hit: Hit, direction: Vec) -> Real:
     """The share of the light from there that gets past a map's slopes: Smith's term for GGX (Estevez et al., 2019)."""
-    if not hit.unmapped:
-        return 1.0
+    assert hit.unmapped
     tilt, cosine = hit.unmapped.dot(hit.shading_normal) ** 2, hit.unmapped.dot(direction)
     alpha_squared = jnp.clip((1 - tilt) / jnp.maximum(8 * tilt, 1e-6), 0.0, 1.0)
     root = jnp.sqrt(jnp.maximum(cosine**2 + alpha_squared * (1 - cosine**2), 1e-12))

@@ -13,7 +13,7 @@ from typing import Any
 
 import jax
 
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.api.notebook import progress_bar
 from jaxrt.api.resuming import start_render
 from jaxrt.config import document, examples
@@ -97,8 +97,8 @@ def batch(
     wanted, inputs = dict.fromkeys((job.name for job in sweep.jobs), Fingerprint("")), sweep.documents
     checked = progress_bar(sweep.checked(), "checking", len(sweep.jobs), leave=False, disable=not progress, delay=1)
     for job, scene in checked:
-        wanted[job.name] = sweep.fingerprint(described := Description(scene))
-        inputs |= described.inputs()
+        wanted[job.name] = sweep.fingerprint(contents := SceneContents(scene))
+        inputs |= contents.inputs()
     check_apart(_outputs(sweep, folder), inputs)
     with folder.claimed():
         return _finish(sweep, folder, mine, wanted, scheduler, progress)
@@ -154,9 +154,9 @@ def _warn_of_old_work(folder: Folder, missing: Wanted) -> None:
 def _rehearse(sweep: Sweep, mine: list[Job], folder: Folder | None) -> BatchResult:
     wanted, programs, names, inputs = {}, {}, {job.name for job in mine}, sweep.documents
     for job, scene in sweep.checked():
-        inputs |= (described := Description(scene)).inputs()
+        inputs |= (contents := SceneContents(scene)).inputs()
         if job.name in names:
-            wanted[job.name] = sweep.fingerprint(described)
+            wanted[job.name] = sweep.fingerprint(contents)
             if (kind := jax.tree.structure((scene, scene.bokeh_camera))) not in programs:
                 render = start_render(scene, 1, 0, None, among_many=True)
                 programs[kind] = program(render)
@@ -208,9 +208,9 @@ def _render(
             except Exception as error:  # a file has gone since the check, or memory has
                 store(Outcome.failed(job.name, error))
                 continue
-            wanted[job.name] = sweep.fingerprint(described := Description(scene))  # a file may have changed
+            wanted[job.name] = sweep.fingerprint(contents := SceneContents(scene))  # a file may have changed
             path = folder.private / f"{flattened(job.name)}.npz"
-            checkpoints[job.name] = sweep.checkpoint(described, path, folder.scratch)
+            checkpoints[job.name] = sweep.checkpoint(contents, path, folder.scratch)
             yield Task(job.name, scene, sweep.spec.outputs, sweep.spec.layers, checkpoints[job.name])
 
     label = f"rendering on {scheduler or describe_devices()}"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from jaxrt.api.fingerprint import Description
+from jaxrt.api.fingerprint import SceneContents
 from jaxrt.api.resuming import film_checkpoint
 from jaxrt.config.document import Document
 from jaxrt.config.files import anchored, extended, named_scene
@@ -53,9 +53,10 @@ class Sweep:
         last, scene = self._last
         alike = (last.scene, list(last.parameters)) == (job.scene, list(job.parameters))
         numbers = job.parameters.keys() <= scene.description.slots.keys() and not _words(job.parameters)
-        if alike and numbers and not (scene.description.derived or scene.spec.camera.frame):
+        unsets = None in job.parameters.values()
+        if alike and numbers and not (unsets or scene.description.derived or scene.spec.camera.frame):
             with suppress(InputError):  # loading says where the fault is
-                return scene.replace(job.parameters) if None not in job.parameters.values() else None
+                return scene.replace(job.parameters)
         return None
 
     def _loaded(self, job: Job) -> Scene:
@@ -66,16 +67,14 @@ class Sweep:
             return from_document(base, values)
         return scene
 
-    def fingerprint(self, described: Description) -> Fingerprint:
-        more, layers = (described.samples, described.seed, self.spec.outputs), self.spec.layers
-        return Fingerprint(
-            described.fingerprint(*more, layers=layers), described.format_1(*more, layers, layers=layers)
-        )
+    def fingerprint(self, contents: SceneContents) -> Fingerprint:
+        more, layers = (contents.samples, contents.seed, self.spec.outputs), self.spec.layers
+        return Fingerprint(contents.fingerprint(*more, layers=layers), contents.format_1(*more, layers, layers=layers))
 
-    def checkpoint(self, described: Description, path: Path, scratch: Path) -> Checkpoint:
-        samples, seed = described.samples, described.seed
-        format_1 = described.format_1(samples, seed, self.spec.outputs, self.spec.layers)
-        return film_checkpoint(path, described, samples, seed, format_1, scratch)
+    def checkpoint(self, contents: SceneContents, path: Path, scratch: Path) -> Checkpoint:
+        samples, seed = contents.samples, contents.seed
+        format_1 = contents.format_1(samples, seed, self.spec.outputs, self.spec.layers)
+        return film_checkpoint(path, contents, samples, seed, format_1, scratch)
 
     def in_working_order(self, jobs: Iterable[Job]) -> list[Job]:
         """Those with the same files and structure come together, so that each is read and compiled once."""

@@ -106,11 +106,7 @@ def each_ray(function: Callable[[R], R], needed: Array, state: R) -> R:
 
     def in_turn(size: int, batched: Any, *arguments: Any) -> tuple[list[Array], list[bool]]:
         needed, _, leaves = arguments
-
-        def enlist(ray: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            return write(state[0], ray, state[1]), state[1] + part(jnp.broadcast_to(needed, size), ray)
-
-        queue, count = repeat(size, enlist, (jnp.zeros(size, jnp.int32), jnp.int32(0)))
+        queue, _, count = enlisted(jnp.broadcast_to(needed, size), size)
 
         def serve(place: Array, results: list[Array]) -> list[Array]:
             ray = part(queue, place)
@@ -123,6 +119,19 @@ def each_ray(function: Callable[[R], R], needed: Array, state: R) -> R:
     mapped.def_vmap(in_turn)
     leaves, structure = jax.tree.flatten(state)
     return jax.tree.unflatten(structure, mapped(needed, list(traced.consts), leaves))
+
+
+def enlisted(needed: Array, room: int) -> tuple[Array, Array, Array]:
+    """The lanes that are needed, padded with valid ones; each lane's place among them; and their number."""
+    if not for_cpu():
+        counts = jnp.cumsum(needed, dtype=jnp.int32)
+        return jnp.nonzero(needed, size=room)[0].astype(jnp.int32), jnp.maximum(counts - 1, 0), counts[-1]
+
+    def enlist(lane: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        queue, places, count = state
+        return write(queue, lane, count), write(places, count, lane), count + part(needed, lane)
+
+    return repeat(needed.size, enlist, (jnp.zeros(room, jnp.int32), jnp.zeros(needed.size, jnp.int32), jnp.int32(0)))
 
 
 def stored(values: R) -> R:

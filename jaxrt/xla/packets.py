@@ -11,7 +11,7 @@ from jax.core import eval_jaxpr
 from jax.custom_batching import custom_vmap
 
 from jaxrt.xla.compaction import FEWEST_LANES, is_in_use, narrowing_loop, only_where
-from jaxrt.xla.control import loop, part, repeat, write
+from jaxrt.xla.control import enlisted, loop, repeat
 from jaxrt.xla.fusion import fused
 from jaxrt.xla.target import for_cpu
 
@@ -64,7 +64,7 @@ def iterate(
     def in_packets(size: int, batched: Any, needed: Array, constants: list[Array], state: list[Array]) -> Any:
         width = min(packet, size) if for_cpu() else min(max(-(-size // ACCELERATOR_PACKETS), FEWEST_LANES), size)
         room, needed = -(-size // width) * width, jnp.broadcast_to(needed, size)
-        queue, places, count = _enlisted(needed, room)
+        queue, places, count = enlisted(needed, room)
         varying = [number for number, varies in enumerate(batched[1]) if varies]
 
         @jax.vmap
@@ -95,19 +95,6 @@ def iterate(
 
     leaves = run(*lax.stop_gradient((needed, list(traced.consts), state)))
     return jax.tree.unflatten(jax.tree.structure(result), leaves)
-
-
-def _enlisted(needed: Array, room: int) -> tuple[Array, Array, Array]:
-    """The lanes that are needed, padded with valid ones; each lane's place among them; and their number."""
-    if not for_cpu():
-        counts = jnp.cumsum(needed, dtype=jnp.int32)
-        return jnp.nonzero(needed, size=room)[0].astype(jnp.int32), jnp.maximum(counts - 1, 0), counts[-1]
-
-    def enlist(lane: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        queue, places, count = state
-        return write(queue, lane, count), write(places, count, lane), count + part(needed, lane)
-
-    return repeat(needed.size, enlist, (jnp.zeros(room, jnp.int32), jnp.zeros(needed.size, jnp.int32), jnp.int32(0)))
 
 
 def _take(column: Array, rows: Array) -> Array:

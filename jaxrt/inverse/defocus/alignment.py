@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxrt.inverse.defocus.blur import Blur
 from jaxrt.inverse.defocus.stack import Stack
-from jaxrt.inverse.defocus.sweep import Sweep
+from jaxrt.inverse.defocus.sweep import PlaneSweep
 from jaxrt.inverse.registration import Registration, find_warp, warped
 from jaxrt.inverse.views import Picture
 
@@ -23,7 +23,7 @@ class Alignment:
         for before, number in self._neighbours():
             self.warps[number] = find_warp(self.pictures[number], self._placed(before), self.warps[before])
 
-    def refine(self, sweep: Sweep, blurs: Sequence[Blur], vergence: np.ndarray) -> None:
+    def refine(self, sweep: PlaneSweep, blurs: Sequence[Blur], vergence: np.ndarray) -> None:
         """With the depth known, each of two pictures can be given the other's blur. Only their places then differ."""
         changes, valid = np.zeros_like(self.warps), sweep.stack.valid[..., None]
         for before, number in self._neighbours():

@@ -19,7 +19,7 @@ from jaxrt.inverse.defocus.blur import Blur, Opening
 from jaxrt.inverse.defocus.filling import filled
 from jaxrt.inverse.defocus.lens_search import ScaleSearch, one_focus, vergences_for
 from jaxrt.inverse.defocus.stack import Stack, enlarged
-from jaxrt.inverse.defocus.sweep import STRIDE, Sweep
+from jaxrt.inverse.defocus.sweep import STRIDE, PlaneSweep
 from jaxrt.inverse.defocus.tone_curve import CODES, find_curve, light_of, undone
 from jaxrt.inverse.parameters import Parameters, photo_keys
 from jaxrt.inverse.result import POOR, VAGUEST, Comparison, FitResult
@@ -87,12 +87,12 @@ def fit_depth(views: Sequence[Observation], options: FitOptions, progress: bool)
         blurs = search.blurs_at(scale := search.rough(stack))
 
     say("sweeping the depths")
-    vergence = _depths(sweep := Sweep(stack), blurs, bounds)[0]
+    vergence = _depths(sweep := PlaneSweep(stack), blurs, bounds)[0]
     if views[0].moves:
         alignment.refine(sweep, blurs, vergence)
-        sweep = Sweep(stack := alignment.stack())
+        sweep = PlaneSweep(stack := alignment.stack())
     if all(view.display for view in views) and (shape := find_curve(sweep, blurs, vergence)).any():
-        sweep = Sweep(undone(stack, shape))
+        sweep = PlaneSweep(undone(stack, shape))
         curve = {"code": CODES[::15].tolist(), "light": light_of(shape)[::15].tolist()}
         notes.append("the pictures agree better with a tone curve undone; it is in tone_curve")
     say("refining")
@@ -184,7 +184,7 @@ def _scaled(blurs: list[Blur], count: int, x: float) -> list[Blur]:
     return [replace(own, rate=own.rate * math.exp(x)) for own in blurs[:count]] + blurs[count:]
 
 
-def _depths(sweep: Sweep, blurs: Sequence[Blur], bounds: Any) -> tuple[np.ndarray, np.ndarray, float]:
+def _depths(sweep: PlaneSweep, blurs: Sequence[Blur], bounds: Any) -> tuple[np.ndarray, np.ndarray, float]:
     """Each pixel's vergence and confidence; and how much is left unexplained, where the pictures differ most."""
     shape, tried = sweep.stack.valid.shape, vergences_for(blurs, sweep.stack.width, bounds)
     costs, step = sweep.costs(blurs, tried), (tried[1] - tried[0]) * max(blur.rate for blur in blurs) * shape[1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrt.inverse.defocus.blur import Blur
 from jaxrt.inverse.defocus.stack import Stack
-from jaxrt.inverse.defocus.sweep import Sweep, parabola
+from jaxrt.inverse.defocus.sweep import PlaneSweep, parabola
 from jaxrt.inverse.views import shrunk
 
 STEP = 0.5  # pixels of blur between the depths that are tried
@@ -49,12 +49,12 @@ class ScaleSearch:
     def rough(self, stack: Stack) -> float:
         """From the first slice to the last, the blur's radius may change by 0.3% to 8% of the width."""
         ladder = np.unique(np.clip(np.log(np.geomspace(0.003, 0.08, 12) / self._span(0.0)), *self.limits))
-        sweep = Sweep(stack.shrunk(max(stack.width // COARSE_WIDTH, 1)))
+        sweep = PlaneSweep(stack.shrunk(max(stack.width // COARSE_WIDTH, 1)))
         totals = _scores(sweep, [self._least_costs(sweep, x, x) for x in ladder]).sum(axis=(1, 2))
         place = parabola(totals, totals.argmin())[0] if len(ladder) > 2 else totals.argmin()
         return float(np.interp(place, np.arange(len(ladder)), ladder))
 
-    def refined(self, sweep: Sweep, start: float) -> tuple[float, float]:
+    def refined(self, sweep: PlaneSweep, start: float) -> tuple[float, float]:
         """Also its standard error."""
         costs, middle = cache(lambda n: self._least_costs(sweep, start + n * NEARBY, start)), 0
         while True:
@@ -76,12 +76,12 @@ class ScaleSearch:
         blurs = self.blurs_at(x)
         return np.ptp([blur.focus for blur in blurs]) * max(blur.rate for blur in blurs)
 
-    def _least_costs(self, sweep: Sweep, x: float, like: float) -> np.ndarray:
+    def _least_costs(self, sweep: PlaneSweep, x: float, like: float) -> np.ndarray:
         """At the depths that suit the factor `like`."""
         costs = sweep.costs(self.blurs_at(x), vergences_for(self.blurs_at(like), sweep.stack.width, self.bounds))
         return parabola(costs, costs.argmin(axis=0))[1]
 
 
-def _scores(sweep: Sweep, costs: list[np.ndarray]) -> np.ndarray:
+def _scores(sweep: PlaneSweep, costs: list[np.ndarray]) -> np.ndarray:
     """Their logarithms, so that edges, where no one depth holds, do not decide."""
     return np.log(np.array(costs, float) + np.median(np.min(costs, axis=0)) + 1e-30) * sweep.weight

@@ -24,7 +24,7 @@ QUIETEST = 3e-4  # of the brightness: no picture is trusted more finely
 LAYER = 0.7  # pixels of blur between the depths that are blended
 
 
-class Sweep:
+class PlaneSweep:
     def __init__(self, stack: Stack) -> None:
         self.stack, (height, width) = stack, stack.valid.shape
         margin = min(max(width // 32, 8), height, width)

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxrt.inverse.defocus.blur import Blur
 from jaxrt.inverse.defocus.stack import Stack
-from jaxrt.inverse.defocus.sweep import Sweep
+from jaxrt.inverse.defocus.sweep import PlaneSweep
 from jaxrt.io.tone import from_srgb, to_display
 
 CODES = np.linspace(0, 1, 256)
@@ -27,7 +27,7 @@ def undone(stack: Stack, shape: np.ndarray) -> Stack:
     return replace(stack, pictures=stack.pictures + change.astype(np.float32))
 
 
-def find_curve(sweep: Sweep, blurs: Sequence[Blur], vergence: np.ndarray) -> np.ndarray:
+def find_curve(sweep: PlaneSweep, blurs: Sequence[Blur], vergence: np.ndarray) -> np.ndarray:
     """Each part's cost is nearly a quadratic in the shape, which nine trials give."""
     stack = sweep.stack
     codes = to_display(stack.pictures.mean(axis=(0, 3)), "none")
@@ -35,7 +35,7 @@ def find_curve(sweep: Sweep, blurs: Sequence[Blur], vergence: np.ndarray) -> np.
     def costs(shape: np.ndarray) -> np.ndarray:
         """In codes, so that a curve gains nothing by flattening the picture."""
         slope = np.interp(codes, CODES, np.gradient(light_of(shape), CODES))
-        return Sweep(undone(stack, shape)).unexplained(blurs, vergence) / sweep.pooled(slope**2)
+        return PlaneSweep(undone(stack, shape)).unexplained(blurs, vergence) / sweep.pooled(slope**2)
 
     def terms(shapes: np.ndarray) -> np.ndarray:
         a, b = shapes.T
