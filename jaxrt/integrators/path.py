@@ -95,11 +95,12 @@ class PathIntegrator(Integrator):
             survives &= is_lit | specular & (scattered.sensor_weight != 0)
             scattered = replace(scattered, seen=select(specular, scattered.seen, 0))
         if world.lights:
-            proxy = _proxy(world, vertex)
+            proxy = _proxy(world, path, vertex)
             choice = world.lights.sample(vertex.hit.spawn_point(), path.pair(sampler, LIGHT), proxy, is_lit)
             direct, unblocked = _direct_light(world, path, vertex, is_lit, choice)
-            total = total_along(choice.total, proxy, scattered.ray.direction)
-            radiance, scattered = radiance + direct, replace(scattered, light_total=total)
+            radiance += direct
+            if world.lights.can_be_hit:
+                scattered = replace(scattered, light_total=total_along(choice.total, proxy, scattered.ray.direction))
             if world.photons and world.photons.connecting:
                 connected = connected_light(world, path, vertex, sampler, choice, unblocked)
         if photons:
@@ -112,12 +113,11 @@ class PathIntegrator(Integrator):
         return scattered, scatters & survives, radiance * path.throughput * path.sensor_weight
 
 
-def _proxy(world: World, vertex: Vertex) -> BSDFProxy | None:
+def _proxy(world: World, path: Path, vertex: Vertex) -> BSDFProxy | None:
     """Only where there is a choice of lights, and a highlight that could sway it."""
     if not world.lights or world.lights.only_lamp is not None or Lobe.GLOSSY not in vertex.material.table.lobes:
         return None
-    frame, at = vertex.frame, vertex.incidence
-    return BSDFProxy.of(vertex.material.proxy(at), frame.z, frame.to_world(at.wo))
+    return BSDFProxy.of(vertex.material.proxy(vertex.incidence), vertex.frame.z, -path.ray.direction)
 
 
 def _light_mis_weight(bsdf_pdf: Real, light_inverse_pdf: Real) -> Array:
@@ -169,7 +169,7 @@ def _direct_light(world: World, path: Path, vertex: Vertex, scatters: Array, cho
     bsdf = vertex.evaluate(wi)
     crosses = objects.materials.lit_from_behind and wi.z < 0
     origin = vertex.hit.spawn_point(crosses, light.direction)
-    weight = light.weight * _light_mis_weight(bsdf.pdf, light.inverse_pdf)
+    weight = light.weight * (_light_mis_weight(bsdf.pdf, light.inverse_pdf) if lights.can_be_hit else 1.0)
     lit, ray = scatters & (bsdf.pdf * weight > 0), Ray(origin, light.direction)
     if objects.materials.lamps_scatter:  # the shadow ray would skip the very shape that it starts on
         lit &= choice.shape != vertex.hit.shape

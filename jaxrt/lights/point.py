@@ -5,6 +5,7 @@ from jaxrt.core.vector import Pair, Real, Vec
 from jaxrt.lights.light import Light, LightBounds, LightSample, toward
 from jaxrt.lights.target import Emission, Target
 from jaxrt.parameters import Rows
+from jaxrt.sampling.proxy import BSDFProxy
 
 
 @record
@@ -24,6 +25,9 @@ class PointLight(Light, kind="point"):
     def importance(self, point: Vec) -> Real:
         offset = point - self.position
         return self.profile(offset.normalized()) / offset.dot(offset)
+
+    def response(self, point: Vec, proxy: BSDFProxy) -> Real:
+        return proxy.along(-(point - self.position).normalized())
 
     def sample(self, point: Vec, u: Pair) -> LightSample:
         return LightSample(*toward(self.position, point), self.importance(point), 0.0)

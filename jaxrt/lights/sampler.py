@@ -12,7 +12,7 @@ from jaxrt.core.motion import posed
 from jaxrt.core.record import record, select, static
 from jaxrt.core.tables import Catalog, Index, row, take
 from jaxrt.core.vector import ZERO, Pair, Ray, Real, Vec
-from jaxrt.lights.light import Emitter, LightSample
+from jaxrt.lights.light import Emitter, Light, LightSample
 from jaxrt.lights.tree import Drawn, LightTree, draw
 from jaxrt.sampling.proxy import BSDFProxy
 from jaxrt.shapes.aggregate import Hit
@@ -50,6 +50,11 @@ class LightSampler:
     textured: bool = static()  # whether any lamp's radiance is a texture
     time: Array | None = None  # one ray's
 
+    @property
+    def can_be_hit(self) -> bool:
+        """Whether a BSDF's sample can find any of them, so that the two strategies need weights."""
+        return not all(isinstance(table, Light) for table in self.lights.tables)
+
     def dispatch(self, index: Array, method: Callable[[Any], R], among: Sequence[int] | None = None) -> R:
         return self.lights.dispatch(index, lambda light: method(posed(light, self.time)), among)
 
@@ -62,7 +67,7 @@ class LightSampler:
             u, shape = (rest, u[1]), take(self.shape_of_light, index)
         color, sample = take(self.color, index), self.dispatch(index, lambda light: light.sample(point, u))
         lit, assumed = total > 0, inverse_pmf
-        if self.only_lamp is not None or self.tree or proxy:
+        if self.only_lamp is not None or self.tree or (proxy and self.can_be_hit):
             importance = self.dispatch(index, lambda light: light.importance(point))
             assumed = self._assumed_inverse_pmf(importance, color, total_along(total, proxy, sample.direction))
             lit &= importance > 0

@@ -51,7 +51,8 @@ class BSDFProxy:
         half, rise = direction + self.wo, direction.dot(self.normal)
         square, upright = half.dot(half), jnp.square(rise + self.cos_o)
         falloff = 1 / (abs(square - (1 - self.width) * upright) + blur + LEAST_WIDTH)
-        peak = (self.width * square + 2 * blur * blur * falloff) * square * falloff * falloff
+        tail = 2 * blur * blur * falloff if isinstance(blur, Array) else 0.0  # XLA would multiply by a constant 0
+        peak = (self.width * square + tail) * square * falloff * falloff
         above = self.matte * (abs(rise) + blur / 4) + self.gloss * peak
         return jnp.where(rise * abs(rise) + blur > 0, above, 0.0) + self.floor
 
