@@ -166,7 +166,7 @@ def test_a_hot_spot_lights_the_ceiling_without_fireflies():
     objects = [floor(diffuse(1)), ceiling, sphere([0.8, 0.8, 0], 0.05, GLASS)]
     camera = {"position": [0, 1, 0], "look_at": [0, 2, 0], "vfov": 5}
     lit = scene(objects, camera, size=(48, 48), bounces=4, lights={"beam": beam | {"softness": 0}}, caustics="auto")
-    image = picture(lit, 2560)
+    image = picture(lit, 2048)
     flux = 0.96**2 * 1e4 * 2 * np.pi * (1 - np.cos(np.radians(0.5)))
     assert image.mean() == pytest.approx(flux / (np.pi * 2) ** 2, rel=0.03)
     assert image.std() < 0.6 * image.mean()  # unsteered, one path in 20,000 finds it, and this ratio is nearly 3

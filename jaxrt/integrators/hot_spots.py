@@ -18,8 +18,8 @@ from jaxrt.sampling.warps import square_of_disc
 from jaxrt.scene.world import Glow
 
 STEERED = 0.1  # the most of a surface's bounces
-# The sides of the parts of the unit square that aim at a spot and at its very core: about 7° and 1°.
-WINDOWS = 1 / 16, 1 / 100
+# The sides of the parts of the unit square that aim at a spot, from its rim to its very core: about 7°, 3° and 1°.
+WINDOWS = 1 / 16, 1 / 40, 1 / 100
 GLOW_WINDOWS = 1.1, 2.8  # in heights of the bulb: discs that get a third and two thirds of the light on that side
 GRAZING = 0.01  # a surface gets no light from a spot in its own plane
 
@@ -52,7 +52,7 @@ def steer(spots: HotSpots | None, glow: Glow | None, vertex: Vertex, u: Pair) ->
         targets.append((spot.center, spot.chance, WINDOWS))
     if glow:
         size = glow.height / (glow.center - vertex.hit.point).length()
-        targets.append((glow.center, glow.chance, [jnp.clip(size * k, WINDOWS[1], 1.0) for k in GLOW_WINDOWS]))
+        targets.append((glow.center, glow.chance, [jnp.clip(size * k, WINDOWS[-1], 1.0) for k in GLOW_WINDOWS]))
     for center, chance, sides in targets:
         way = vertex.frame.to_local(center - vertex.hit.point).normalized()
         chance, middle = jnp.where(matte & (way.z > GRAZING), chance / len(sides), 0.0), square_of_disc(way.x, way.y)
