@@ -12,7 +12,7 @@ from test_gltf import TEXELS, TRIANGLE, File
 
 import jaxrt
 from jaxrt.cli.main import main
-from jaxrt.io.gltf.scene import HEADLIGHT
+from jaxrt.io.gltf.scene import ROOM_LIGHT
 from jaxrt.io.meshes import read_mesh
 from jaxrt.io.transforms import mirrored_and_sheared, placement, rotation
 from jaxrt.scene.framing import boxes
@@ -66,7 +66,8 @@ def test_a_gltf_brings_its_camera_and_lights_and_takes_our_lens(file):
 
 
 @pytest.mark.few_samples
-def test_a_closed_gltf_room_with_no_light_gets_a_lamp_at_the_camera(file):
+@pytest.mark.parametrize(("z", "error"), [(3, 0.01), (-3.7, 0.15)])  # in the middle, and facing a wall from close by
+def test_a_closed_gltf_room_with_no_light_gets_a_lamp_that_glares_on_nothing(file, z, error):
     ball = trimesh.creation.icosphere(3, radius=1)
     file.attributes["POSITION"] = file.accessor(np.float32(ball.vertices))
     file.primitive["indices"] = file.accessor(np.uint16(ball.faces).ravel())
@@ -76,11 +77,11 @@ def test_a_closed_gltf_room_with_no_light_gets_a_lamp_at_the_camera(file):
     }
     file.primitive["material"] = file.add("materials", matte)
     file.node |= {"scale": [7, 7, 7], "translation": [1, 2, 3]}
-    eye = {"camera": file.add("cameras", {"type": "perspective", "perspective": {"yfov": 1}}), "translation": [1, 2, 3]}
+    eye = {"camera": file.add("cameras", {"type": "perspective", "perspective": {"yfov": 1}}), "translation": [1, 2, z]}
     file.json["scenes"][0]["nodes"].append(file.add("nodes", eye))
     with pytest.warns(UserWarning, match="shut in with no light"):
         room = jaxrt.load(file.save(), {"film.width": 4, "film.height": 4, "render.max_bounces": 1})
-    assert picture(room, 4).mean() == pytest.approx(HEADLIGHT / np.pi, rel=0.01)
+    assert picture(room, 4).mean() == pytest.approx(ROOM_LIGHT / np.pi, rel=error)
 
     file.primitive["indices"] = file.accessor(np.uint16(ball.faces[ball.triangles_center[:, 1] < 0.5]).ravel())
     assert not jaxrt.load(file.save())["lights"]

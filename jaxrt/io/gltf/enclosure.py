@@ -10,8 +10,8 @@ RAYS = 64
 PIECE = 2**12  # triangles at a time
 
 
-def distance_to_walls(model: Model, opaque: Collection[int | None], point: np.ndarray) -> float | None:
-    """The median, over all directions, to a face of one of these materials; None if any direction is open."""
+def walls_around(model: Model, opaque: Collection[int | None], point: np.ndarray) -> np.ndarray | None:
+    """The way to the first face of one of these materials, in each of some directions; None if any is open."""
     heights, turns = (np.arange(RAYS) + 0.5) * 2 / RAYS - 1, np.arange(RAYS) * np.pi * (3 - 5**0.5) + 1
     rays = np.array([np.sqrt(1 - heights**2) * np.cos(turns), heights, np.sqrt(1 - heights**2) * np.sin(turns)])
     aimed = [
@@ -29,7 +29,13 @@ def distance_to_walls(model: Model, opaque: Collection[int | None], point: np.nd
         for start in range(0, len(primitive.faces), PIECE):
             corners = vertices[primitive.faces[start : start + PIECE].T]
             nearest[toward] = np.minimum(nearest[toward], _nearest(corners, rays[:, toward]))
-    return float(np.median(nearest)) if np.isfinite(nearest).all() else None
+    return (rays * nearest).T if np.isfinite(nearest).all() else None
+
+
+def most_open(walls: np.ndarray) -> np.ndarray:
+    """Of some places on those ways, the one farthest from any wall. A lamp there glares on nothing."""
+    places = np.multiply.outer([0, 0.25, 0.5], walls).reshape(-1, 3)
+    return places[np.linalg.norm(places[:, None] - walls, axis=2).min(axis=1).argmax()]
 
 
 def _in_the_way(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxrt.io.gltf.document import Document
-from jaxrt.io.gltf.enclosure import distance_to_walls
+from jaxrt.io.gltf.enclosure import most_open, walls_around
 from jaxrt.io.gltf.looks import material_keys
 from jaxrt.io.gltf.model import Camera, Light, Model, read_model
 from jaxrt.io.imported import Imported, Keys, neutral_view, pose_keys, present
@@ -16,7 +16,7 @@ from jaxrt.io.transforms import placement
 
 LUMENS_PER_WATT = 683
 MOST_OBJECTS = 200_000
-HEADLIGHT = 1.5  # its irradiance on the walls
+ROOM_LIGHT = 1.5  # the irradiance on the walls of a closed model
 WIDTH = 640  # of a film that takes the camera's shape
 
 
@@ -135,9 +135,12 @@ def _light_interior(model: Model, names: dict[int | None, str], scene: Imported)
     clear = {
         n for n, own in materials.items() if own["type"] == "glass" or own.get("opacity") or own.get("transmission")
     }
-    if distance := distance_to_walls(model, {index for index in names if names[index] not in clear}, np.array(eye)):
-        scene.keys["lights"] = {"headlight": {"type": "point", "position": eye, "intensity": HEADLIGHT * distance**2}}
-        scene.note("its camera is shut in with no light, so lights.headlight is added")
+    walls = walls_around(model, {index for index in names if names[index] not in clear}, np.array(eye))
+    if walls is not None:
+        distance = np.median(np.linalg.norm(walls - (place := most_open(walls)), axis=1))
+        lamp = {"type": "point", "position": eye + place, "intensity": ROOM_LIGHT * distance**2}
+        scene.keys["lights"] = {"lamp": present(lamp)}
+        scene.note("its camera is shut in with no light, so lights.lamp is added")
 
 
 def _light(light: Light, factor: float) -> Keys:
