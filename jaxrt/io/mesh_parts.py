@@ -63,6 +63,13 @@ def linear_colors(codes: np.ndarray) -> np.ndarray:
     return to_linear(codes / (1 if codes.dtype.kind == "f" and most < 2 else 255 if most < 256 else 65535), "none")
 
 
+def by_vertex(corners: np.ndarray, faces: np.ndarray, count: int) -> np.ndarray:
+    """The colours of `count` vertices, each from one of its corners."""
+    colors = np.zeros((count, 3), corners.dtype)
+    colors[faces] = corners
+    return colors
+
+
 def compacted(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Which of `count` vertices the faces use, and the faces numbered by those alone."""
     if faces.size < count:  # sorting is the quicker for a small part of a large file

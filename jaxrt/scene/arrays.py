@@ -11,6 +11,7 @@ from jaxrt.config.keys import MASK
 from jaxrt.core.arrays import AnyArray, is_traced, remembered, xp
 from jaxrt.errors import InputError, suggestion
 from jaxrt.io.coded import Coded
+from jaxrt.io.mesh_parts import by_vertex
 from jaxrt.io.paraxial import COLUMNS
 from jaxrt.scene.files import MeshFile, Reader, decoded_part, frozen, has_area
 from jaxrt.scene.layout import primitives_of, textures_of
@@ -109,7 +110,7 @@ def _mesh(key: str, entry: schema.Mesh, file: MeshFile | None, arrays: dict[str,
             if (own := getattr(file, name)) is not None:
                 arrays.setdefault(f"{key}.{name}", own)
         if same_vertices and entry.faces is None and file.colors is not None:
-            arrays.update({f"{key}.colors": own for own in _by_vertex(file) if f"{key}.colors" not in arrays})
+            arrays.update({f"{key}.colors": own for own in _vertex_colors(file) if f"{key}.colors" not in arrays})
     if entry.materials and entry.face_materials is None:
         if not file:
             raise refuse("materials", "needs face_materials, to say which face has which")
@@ -140,10 +141,9 @@ def _mesh(key: str, entry: schema.Mesh, file: MeshFile | None, arrays: dict[str,
 
 
 @remembered
-def _by_vertex(file: MeshFile) -> list[np.ndarray]:
+def _vertex_colors(file: MeshFile) -> list[np.ndarray]:
     """Its colours, unless some vertex has several."""
-    colors = np.zeros((len(file.vertices), 3), np.float32)
-    colors[file.faces] = file.colors
+    colors = by_vertex(file.colors, file.faces, len(file.vertices))
     return [frozen(colors, np.float32)] if np.array_equal(colors[file.faces], file.colors) else []
 
 

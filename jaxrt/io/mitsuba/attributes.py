@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrt.io.files import reading
 from jaxrt.io.imported import Keys
-from jaxrt.io.mesh_parts import MOST_BYTES
+from jaxrt.io.mesh_parts import MOST_BYTES, by_vertex
 from jaxrt.io.mitsuba.document import Plugin
 from jaxrt.io.neighbours import Neighbours
 from jaxrt.io.ply import read_ply
@@ -22,9 +22,7 @@ def with_attribute(shape: Plugin, keys: Keys, neighbours: Neighbours) -> Keys:
     with reading(path := Path(keys["file"]), "mesh", most_bytes=MOST_BYTES):
         parts = read_ply(path, neighbours, painted=False, attribute=(name := names.pop()))
     if name.startswith("vertex_"):
-        columns = [np.zeros((len(part.vertices), 3)) for part in parts]
-        for column, part in zip(columns, parts, strict=True):
-            column[part.faces] = part.colors
+        columns = [by_vertex(part.colors, part.faces, len(part.vertices)) for part in parts]
         return keys | {"colors": np.concatenate(columns).clip(0, 1)}
 
     # Each face gets corners of its own, to hold its colour.
