@@ -64,10 +64,12 @@ def test_it_is_the_same_at_any_exposure(exposure):
     np.testing.assert_allclose(denoise(film_of(samples * exposure)), denoise(film_of(samples)) * exposure, rtol=2e-3)
 
 
-def test_a_tall_picture_has_no_seams():
+def test_a_tall_picture_has_no_seams(monkeypatch):
     """It is filtered in bands, and its sides are not multiples of the network's cells."""
-    film = film_of(np.random.default_rng(0).exponential(size=(16, 601, 7)))
-    np.testing.assert_allclose(denoise(film)[240:], denoise(film[200:])[40:], rtol=1e-4)
+    film = film_of(np.random.default_rng(0).exponential(size=(16, 605, 7)))
+    whole = denoise(film[4:])
+    monkeypatch.setattr("jaxrt.api.denoiser.filter.MOST_PIXELS", 1)
+    np.testing.assert_allclose(denoise(film)[44:], whole[40:], rtol=1e-4)
 
 
 def test_guides_are_those_of_the_surfaces(denoised):

@@ -88,4 +88,5 @@ class Plan:
 
     def develop(self, means: Any) -> Any:
         """The picture, from a NumPy or JAX array of shape (tiles, channels, slots)."""
-        return means.transpose(2, 0, 1).reshape(-1, means.shape[1])[: self.pixels].reshape(self.height, self.width, -1)
+        by_slot = means.swapaxes(1, 2).copy().swapaxes(0, 1)  # in one step, NumPy would thrash the processor's cache
+        return by_slot.reshape(-1, means.shape[1])[: self.pixels].reshape(self.height, self.width, -1)

@@ -5,11 +5,13 @@ times each pixel's own albedo keeps textures. A last kernel blends these picture
 standard errors, whatever the network says, so more samples always lead to the plain picture.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxrt.api.denoiser.features import TINY, divisor, features, local_noise, planes
@@ -22,7 +24,8 @@ STRIDES = 1, 2, 4
 OUTPUTS = 9 * len(STRIDES) + 12 + 3  # the à-trous kernels, the last one, and a correction to each colour
 MOST_ERRORS = 10  # the furthest that a pixel moves, in units of the noise around it
 NOTICEABLE = 0.15  # the share of the light around a pixel whose loss is half made good
-BAND, MARGIN = 256, 32  # rows that are filtered at once, which bounds the memory; and those around that bear on them
+MOST_PIXELS, FEWEST_ROWS = 2**19, 128  # that are filtered at once, which bounds the memory
+MARGIN = 32  # rows around a pixel that bear on it
 
 
 def denoise(film: Array) -> Array:
@@ -34,16 +37,16 @@ def denoise(film: Array) -> Array:
 def _denoise(weights: Weights, film: Array) -> Array:
     height, width, _ = film.shape
     film = jnp.pad(film, [(0, -height % COARSEST), (0, -width % COARSEST), (0, 0)], "symmetric")
-    rows = min(BAND + 2 * MARGIN, len(film))
-
-    def band(number: Array) -> Array:
-        start = jnp.clip(number * BAND - MARGIN, 0, len(film) - rows)
-        image = _picture(weights, lax.dynamic_slice_in_dim(film, start, rows))
-        return image.take(number * BAND - start + jnp.arange(BAND), axis=0, mode="clip")
-
-    if rows == len(film):
+    inner = len(film) - 2 * MARGIN
+    if (count := math.ceil(inner / max(MOST_PIXELS // width - 2 * MARGIN, FEWEST_ROWS))) <= 1:
         return _picture(weights, film)[:height, :width]
-    return jnp.concatenate(lax.map(band, jnp.arange(-(-height // BAND))))[:height, :width]
+
+    # Bands of one size, which overlap by their margins.
+    step = COARSEST * math.ceil(inner / count / COARSEST)
+    starts, rows = np.minimum(step * np.arange(count), inner - step), np.arange(height)
+    bands = lax.map(lambda start: _picture(weights, lax.dynamic_slice_in_dim(film, start, step + 2 * MARGIN)), starts)
+    band = ((rows - MARGIN) // step).clip(0, count - 1)
+    return bands[band, rows - starts[band], :width]
 
 
 def _picture(weights: Weights, film: Array) -> Array:

@@ -44,6 +44,8 @@ def predict(weights: Weights, features: Array) -> Array:
 
     def linear(name: str, image: Array) -> Array:
         kernel, layout = weights[name], ("NHWC", "HWIO", "NHWC")
+        if len(kernel) == 1:  # XLA's CPU convolution takes much longer over these
+            return jnp.matmul(image, kernel[0, 0], precision="highest") + weights[f"{name}_bias"]
         strides = (2, 2) if len(kernel) == 2 else (1, 1)
         found = lax.conv_general_dilated(
             image[None], kernel, strides, "SAME", dimension_numbers=layout, precision="highest"
