@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -69,7 +71,13 @@ def derivatives(scene: Scene, keys: Sequence[str], samples: Any, seed: Any) -> d
 
 def by_lens(scene: Scene, tangents: Tangents, samples: Any, seed: Any) -> Any:
     slopes = _lens_slopes(scene, list(tangents), samples, seed)
-    return sum((jnp.stack(own) * jnp.reshape(tangents[key], (-1, 1, 1, 1))).sum(0) for key, own in slopes.items())
+    return _weighted_sum([slope for key in tangents for slope in slopes[key]], list(tangents.values()))
+
+
+@jax.jit  # outside `jit`, each operation would be linearised and transposed apart
+def _weighted_sum(pictures: list[Array], weights: list[Array]) -> Array:
+    numbers = [number for own in weights for number in jnp.ravel(own)]
+    return reduce(jnp.add, map(jnp.multiply, pictures, numbers))
 
 
 def _lens_slopes(scene: Scene, keys: Sequence[str], samples: Any, seed: Any) -> dict[str, list[Any]]:

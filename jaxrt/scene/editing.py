@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -176,12 +177,19 @@ def _leaf(parameters: Parameters, key: str, value: Any) -> Any:
             raise InputError(Fault(str(error), key)) from None
     if slot is None:
         return jnp.asarray(value).astype(jnp.uint32)
-    leaf = jnp.asarray(value)
+    leaf = _array(value)
     if leaf.shape != slot.shape and not _spreads(parameters, slot, leaf.shape):
         raise InputError(Fault(f"must have the shape {slot.shape}, not {leaf.shape}", key))
     if isinstance(slot, ArraySlot):
         leaf = converted(key, leaf, holds_colors(description.spec, key))
-    return jnp.broadcast_to(leaf if isinstance(slot, ArraySlot) else leaf.astype(jnp.float32), slot.shape)
+    elif leaf.dtype != np.float32 or jax.typeof(leaf).weak_type:
+        leaf = leaf.astype(jnp.float32)
+    return jnp.broadcast_to(leaf, slot.shape)
+
+
+def _array(value: Any) -> jax.Array:
+    """Under `grad` outside `jit`, even a conversion that changes nothing takes half a millisecond."""
+    return value if isinstance(value, jax.Array) else jnp.asarray(value)
 
 
 def _places_a_mesh(description: Description, key: str) -> bool:
@@ -210,7 +218,7 @@ def separated(values: Mapping[str, Any], parameters: Parameters | None) -> tuple
             return value
         if isinstance(value, Mapping):
             return {name: stood_in(f"{key}.{name}", item) for name, item in value.items()}
-        traced[key] = jnp.asarray(value)
+        traced[key] = _array(value)
         return _stand_in(key, traced[key].shape)
 
     def has_place(key: str) -> bool:

@@ -33,6 +33,12 @@ class FilterSlope:
         level = kernel.peak / (chance_x * abs(x) + (1 - chance_x) * abs(y))
         return FilterSlope(offset, (x * level, y * level), level)
 
+    def opposite(self, kernel: Filter) -> "FilterSlope":
+        """What `draw` gives for the other side."""
+        (x, y), (by_x, by_y) = self.offset, self.slope
+        offset = select(by_x != 0, (-x, y), (x, -y)) if isinstance(kernel, BoxFilter) else (-x, -y)
+        return FilterSlope(offset, (-by_x, -by_y), self.level)
+
     def gain(self, drift: Pair, growth: Real) -> Array:
         """`growth` is the relative rate of all else that the light is weighted by."""
         return self.slope[0] * drift[0] + self.slope[1] * drift[1] + self.level * growth

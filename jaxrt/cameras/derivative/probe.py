@@ -51,7 +51,7 @@ class Probe:
 
 def chance_of_x(drift: Pair) -> Array:
     """The faster the drift along an axis, the more often a probe lies on that axis's slopes."""
-    x, y = (jnp.nan_to_num(abs(speed)) + 1e-30 for speed in drift)
+    x, y = (jnp.where(abs(speed) < 1e30, abs(speed), 0.0) + 1e-30 for speed in drift)
     return jnp.clip(x / (x + y), LEAST_CHANCE, 1 - LEAST_CHANCE)
 
 

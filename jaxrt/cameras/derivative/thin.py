@@ -8,6 +8,7 @@ the light within makes up for that. For a disc of radius R that grows, the rate 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import jax
@@ -35,7 +36,8 @@ from jaxrt.core.record import jvp, record, select
 from jaxrt.core.vector import Matrix, Pair, Real, Vec, inverse_jacobian
 from jaxrt.sampling.sobol import FILM, LENS, SPARE, Sampler
 from jaxrt.sampling.warps import polar_disc
-from jaxrt.xla.control import each_ray
+from jaxrt.xla.control import branch, each_ray
+from jaxrt.xla.fusion import fused
 
 
 @record
@@ -51,11 +53,20 @@ class ThinProbe(Probe):
         return aim
 
     def generate_ray(self, aim: Aim, sampler: Sampler) -> CameraRay:
+        camera, sample = self.camera, self.camera.sample(aim, sampler)
+        given = aim, sample, *map(sampler.pair, (FILM, LENS, SPARE))
+        # All of a tile's rays take the same branch, so a CPU skips the other.
+        kinds = [partial(fused(kind), *given) for kind in (self._on_aperture, self._on_film)]
+        field, point, weight = branch(jnp.int32(self.part < RIM), kinds)
+        return kept_on_billboard(camera.through(aim, field, point, sample, weight), jnp.asarray(self.part == RIM))
+
+    def _on_aperture(
+        self, aim: Aim, sample: CameraSample, u_film: Pair, u_lens: Pair, u_spare: Pair
+    ) -> tuple[Pair, Pair, Array]:
+        """A ray's field and point, and the rate at which it gains light as the aperture and the weights change."""
         camera, lens, opening, on_rim = self.camera, self.lens, self.lens.iris.opening, self.part == RIM
-        sample, u_film, u_lens, u_spare = camera.sample(aim, sampler), *map(sampler.pair, (FILM, LENS, SPARE))
         is_lamp_ray = aim.listing.is_lamp_ray if aim.listing else False
-        offset, gain = self._on_film(aim, sample, u_film, u_lens, u_spare)
-        drawn = select(self.part < RIM, offset, camera.filter_offset(u_film)), polar_disc(u_lens)[1], jnp.float32(1)
+        drawn = camera.filter_offset(u_film), polar_disc(u_lens)[1], jnp.float32(1)
         if aim.listing and opening.has_one_rim:
             needed = on_rim & aim.listing.is_lamp_ray
             drawn = each_ray(lambda own: select(needed, self._at_lamp(aim, sample, u_film, u_lens), own), needed, drawn)
@@ -72,17 +83,18 @@ class ThinProbe(Probe):
         balance = (
             growth - self._growth(field, lens.on_lens(opening.centroid), sample) if self.flow.carries else 0
         ) - inflow
-        inner = jnp.where(self.part == BALANCE, factor * select(is_lamp_ray, growth, balance), gain)
-        chosen, weight = select(on_rim, (edge, share * inflow), (point, inner))
+        chosen, weight = select(on_rim, (edge, share * inflow), (point, factor * select(is_lamp_ray, growth, balance)))
         weight *= camera.weight(field, chosen)
         if camera.fades:
             rates = self.flow.change, *self.flow.rates(field, point, sample)
             fade = jvp(lambda *given: jnp.float32(Camera.weight(*given)), (camera, field, point), rates)[1]
             weight = jnp.where(self.part == WEIGHT, factor * fade, weight)
-        return kept_on_billboard(camera.through(aim, field, chosen, sample, weight), jnp.asarray(on_rim))
+        return field, chosen, weight
 
-    def _on_film(self, aim: Aim, sample: CameraSample, u: Pair, u_lens: Pair, u_spare: Pair) -> tuple[Pair, Array]:
-        """An offset in the pixel, and the rate at which light is gained there.
+    def _on_film(
+        self, aim: Aim, sample: CameraSample, u: Pair, u_lens: Pair, u_spare: Pair
+    ) -> tuple[Pair, Pair, Array]:
+        """The same, as light drifts across the pixel.
 
         Three places have rates that add up to zero: one on each slope of the filter, and one between. One probe draws
         from those that gain and the other from those that lose, so their weights are opposite.
@@ -97,7 +109,8 @@ class ThinProbe(Probe):
             return jax.tree.map(lambda rate: rate * factor, rates)
 
         chance_x = chance_of_x(drift_at((zero, zero))[0])
-        low, high = (FilterSlope.draw(camera.filter, chance_x, side, u) for side in (-1.0, 1.0))
+        high = FilterSlope.draw(camera.filter, chance_x, 1.0, u)
+        low = high.opposite(camera.filter)
         gains = [own.gain(drift, x + y) for own in (low, high) for drift, (x, y) in [drift_at(own.offset)]]
         if isinstance(camera.filter, BoxFilter):
             between = jax.tree.map(lambda a, b: a + (b - a) * u_spare[0], low.offset, high.offset)
@@ -110,7 +123,9 @@ class ThinProbe(Probe):
         sign = jnp.where(self.part == FILM_A, 1.0, -1.0)
         first, second, third = (jnp.maximum(sign * gain, 0.0) for gain in (*gains, thinning))
         drawn = u_spare[1] * (total := first + second + third)
-        return select(drawn < first, low.offset, select(drawn < first + second, high.offset, between)), sign * total
+        offset = select(drawn < first, low.offset, select(drawn < first + second, high.offset, between))
+        point, _ = camera.pupil(aim, field := camera.field(aim, offset, sample), sample, u_lens)
+        return field, point, sign * total * camera.weight(field, point)
 
     def _slide(self, field: Pair, point: Pair, sample: CameraSample) -> Pair:
         return self.flow.within(point, self.lens.slope(field, point, sample.color), sample)[0]
