@@ -2,8 +2,10 @@
 
 import inspect
 import threading
-from collections.abc import Callable
-from functools import lru_cache, partial, update_wrapper
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache, partial, update_wrapper, wraps
 from typing import Any, ClassVar
 
 import jax
@@ -23,7 +25,16 @@ class Program:
 
     def __init__(self, function: Callable[..., Any], static_argnames: tuple[str, ...]) -> None:
         self.static_argnames, self._signature = static_argnames, inspect.signature(function)
-        self.variants = lru_cache(MOST_PROGRAMS)(partial(_Variant, function))
+        self._listener: ContextVar[Callable[[Any], object] | None] = ContextVar("listener", default=None)
+
+        @wraps(function)
+        def announced(**arguments: Any) -> Any:
+            result = function(**arguments)
+            if listener := self._listener.get():
+                listener(jax.tree.map(jax.typeof, result))
+            return result
+
+        self.variants = lru_cache(MOST_PROGRAMS)(partial(_Variant, announced))
         self._lock = threading.Lock()
         update_wrapper(self, function)
 
@@ -33,6 +44,15 @@ class Program:
             if self.store and not (is_traced(dynamic) or is_staging()):
                 return variant.stored(self.store, dynamic)(**dynamic)
             return variant.jitted(**dynamic)
+
+    @contextmanager
+    def when_traced(self, listener: Callable[[Any], object]) -> Iterator[None]:
+        """If this thread has to trace it, `listener` gets the types of its result before the compiling starts."""
+        token = self._listener.set(listener)
+        try:
+            yield
+        finally:
+            self._listener.reset(token)
 
     def lower(self, *arguments: Any, **options: Any) -> Any:
         variant, dynamic = self._variant(arguments, options)

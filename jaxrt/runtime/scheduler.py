@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,7 +17,7 @@ from jaxrt.runtime.adaptive import Deal, deal, is_reviewed_after
 from jaxrt.runtime.devices import ACCELERATOR_CALLS, Launcher, cores, devices, platform, warn_of_unused_gpu
 from jaxrt.runtime.film import Film
 from jaxrt.runtime.plan import MOST_TILE_SAMPLES, Plan, RenderJob
-from jaxrt.runtime.wavefront import Tile
+from jaxrt.runtime.wavefront import Tile, prepare_pass
 
 MOST_PREPARED = 4  # passes ahead; a photon map is large
 SHORT_PASS = 16  # samples
@@ -99,7 +100,15 @@ def run_renders(
     def prepare(one: _Pass) -> Any:
         job, lanes = one.render.job, one.render.plan.lanes
         seed, number = np.uint32(int(job.seed)), np.int32(one.first // (job.integrator.samples_per_pass or 1))
-        return launcher.prepare(job.integrator, seed, number, lanes)
+
+        def compile_tile(types: Any) -> None:
+            if one.render.plan.side_by_side == 1:  # or else the group's width is not yet known
+                blank = jax.tree.map(lambda own: jax.device_put(np.zeros(own.shape, own.dtype)), types)
+                run(_Group([next(_tiles(one, blank))], 1), idle=True)
+
+        # The two programs take about as long to compile, and a tile's needs only the shape of what is prepared.
+        with ThreadPoolExecutor(1) as beside, prepare_pass.when_traced(partial(beside.submit, compile_tile)):
+            return launcher.prepare(job.integrator, seed, number, lanes)
 
     @in_32_bits
     def run(group: _Group, idle: bool = False) -> list[np.ndarray]:
@@ -193,17 +202,22 @@ def _passes(render: Render) -> Iterator[_Pass]:
 
 def _tasks(passes: Iterator[tuple[_Pass, Future | None]]) -> Iterator[_Task]:
     for one, prepared in passes:
-        render, plan = one.render, one.render.plan
+        render = one.render
         render.error = render.error or (prepared.exception() if prepared else None)  # type: ignore
         if render.error or not one.samples:
             yield _Task(one, None)
-            continue
-        tiles, key = plan.tiles(plan.ways), program(render)
-        for tile in range(tiles):
-            width, height, *place = np.array([plan.width, plan.height, tile, tiles, one.first, one.samples], np.int32)
-            dealt = one.dealt and tuple(np.resize(column[tile::tiles], plan.slots) for column in one.dealt)
-            own = Tile(width, height, np.uint32(int(render.job.seed)), *place, dealt=dealt)
-            yield _Task(one, (render.job.integrator, prepared and prepared.result(), own), key)
+        else:
+            yield from _tiles(one, prepared and prepared.result())
+
+
+def _tiles(one: _Pass, prepared: Any) -> Iterator[_Task]:
+    job, plan = one.render.job, one.render.plan
+    tiles, key = plan.tiles(plan.ways), program(one.render)
+    for tile in range(tiles):
+        width, height, *place = np.array([plan.width, plan.height, tile, tiles, one.first, one.samples], np.int32)
+        dealt = one.dealt and tuple(np.resize(column[tile::tiles], plan.slots) for column in one.dealt)
+        own = Tile(width, height, np.uint32(int(job.seed)), *place, dealt=dealt)
+        yield _Task(one, (job.integrator, prepared, own), key)
 
 
 def _grouped(tasks: Iterator[_Task], device_count: int) -> Iterator[list[_Task]]:

@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
 
 from jaxrt.xla.graph import Graph, Node
 from jaxrt.xla.target import for_cpu
@@ -20,7 +22,7 @@ from jaxrt.xla.target import for_cpu
 R = TypeVar("R")
 
 # Costs for each ray, in units of one arithmetic operation.
-LOOP_COST = 4.0  # storing a value, and starting the loop that does it
+LOOP_COST = 1.5  # storing a value, and starting the loop that does it
 LOAD_COST = 0.5
 
 # XLA copies these operations into every loop that needs them...
@@ -34,24 +36,29 @@ CHEAP = {
 COSTLY = {"div", "erf_inv", "exp", "log", "rsqrt", "sqrt"}
 
 
-@jax.custom_jvp
 def fence(value: Array) -> Array:
-    """The same value, computed once and stored.
-
-    XLA never copies a division. It cannot see that this divisor is 1, but LLVM can, and drops it.
-    (`optimization_barrier` would not do: it is removed before loops are formed.)
-    """
+    """The same value, computed once and stored."""
     if not for_cpu():
         return value
-    if value.dtype == bool:
-        return fence(value.astype(jnp.int32)) != 0
+    return fence(value.astype(jnp.int32)) != 0 if value.dtype == bool else _fence.bind(value)
+
+
+def _divided_by_one(value: Array) -> Array:
+    """XLA never copies a division. It cannot see that this divisor is 1, but LLVM can, and drops it.
+
+    (`optimization_barrier` would not do: it is removed before loops are formed.)
+    """
     bits = lax.bitcast_convert_type(value, jnp.int32)
     return lax.div(value, lax.convert_element_type(lax.bitwise_and(lax.bitwise_or(bits, 1), 1), value.dtype))
 
 
-@fence.defjvp
-def _fence_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    return fence(*primals), fence(*tangents) if jnp.issubdtype(primals[0].dtype, jnp.floating) else tangents[0]
+# A step has hundreds of fences. As one primitive each, they are traced and lowered far sooner than as functions.
+_fence = Primitive("jaxrt_fence")
+_fence.def_impl(lambda value: value)
+_fence.def_abstract_eval(lambda value: value)
+ad.deflinear2(_fence, lambda cotangent, _: [cotangent])
+batching.defvectorized(_fence)
+mlir.register_lowering(_fence, mlir.lower_fun(_divided_by_one, multiple_results=False))
 
 
 def fused(function: Callable[..., R]) -> Callable[..., R]:
