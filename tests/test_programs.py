@@ -4,7 +4,9 @@ import gc
 import os
 import subprocess
 import sys
+import threading
 import weakref
+from functools import lru_cache
 from pathlib import Path
 
 import jax
@@ -21,6 +23,8 @@ from jaxrt.core.program_store import ProgramStore
 from jaxrt.core.programs import Program, program
 from jaxrt.core.record import record, static
 from jaxrt.core.vector import Vec
+from jaxrt.runtime.devices import Launcher
+from jaxrt.runtime.wavefront import prepare_pass, render_tile
 
 pytestmark = pytest.mark.quick
 
@@ -55,6 +59,32 @@ def test_the_programs_that_have_gone_unused_for_longest_are_let_go(new_process, 
     gc.collect()
     assert traces == [2, 1, 3, 4]
     assert second() is None
+
+
+def test_a_tile_is_compiled_once_and_does_not_wait_for_its_photons(monkeypatch):
+    compiled, prepare, names = threading.Event(), Launcher.prepare, []
+
+    def listen(event, *_, fun_name="", **__):
+        if event.endswith("backend_compile_duration") and "render_tile" in fun_name:
+            names.append(fun_name)
+            compiled.set()
+
+    def held_back(*arguments):
+        photons = prepare(*arguments)
+        assert compiled.wait(200)
+        return photons
+
+    monkeypatch.setattr(Launcher, "prepare", held_back)
+    monkeypatch.setattr(Program, "store", None)
+    for own in (prepare_pass, render_tile):
+        monkeypatch.setattr(own, "variants", lru_cache(own.variants.__wrapped__))
+    scene = jaxrt.load("example:glass_ball", {"film.width": 8, "film.height": 6})
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        assert jaxrt.render(scene, 2).mean() > 0
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert len(names) == 1
 
 
 def test_a_stored_program_is_neither_traced_nor_compiled_again(new_process):

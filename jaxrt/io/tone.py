@@ -8,6 +8,7 @@ import numpy as np
 from jaxrt.errors import Fault, InputError, suggestion
 
 _TOE = 0.0031308  # below this, the sRGB encoding is linear
+TOE_SLOPE = 12.92
 
 
 def _aces(x: np.ndarray) -> np.ndarray:
@@ -35,8 +36,12 @@ CURVES = {
 
 def to_display(linear: np.ndarray, curve: str) -> np.ndarray:
     """sRGB values from 0 to 1, for an array of NumPy or of JAX."""
-    x = CURVES[curve].forward(linear.clip(min=0)).clip(max=1)
-    return x.__array_namespace__().where(x <= _TOE, 12.92 * x, 1.055 * x.clip(min=_TOE) ** (1 / 2.4) - 0.055)
+    return to_srgb(CURVES[curve].forward(linear.clip(min=0)).clip(max=1))
+
+
+def to_srgb(x: np.ndarray) -> np.ndarray:
+    """Its straight part goes on below 0."""
+    return x.__array_namespace__().where(x <= _TOE, TOE_SLOPE * x, 1.055 * x.clip(min=_TOE) ** (1 / 2.4) - 0.055)
 
 
 def check_curve(curve: str) -> None:
@@ -54,7 +59,7 @@ def tonemap(image: Any, curve: str = "aces") -> Any:
 
 
 def from_srgb(x: np.ndarray) -> np.ndarray:
-    return np.where(abs(x) <= 0.04045, x / 12.92, np.sign(x) * ((abs(x) + 0.055) / 1.055) ** 2.4)
+    return np.where(abs(x) <= 0.04045, x / TOE_SLOPE, np.sign(x) * ((abs(x) + 0.055) / 1.055) ** 2.4)
 
 
 def from_rec709(x: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def repeat(count: Array | int, body: Callable[[Array, R], R], state: R) -> R:
 
 
 def branch(index: Array, options: Sequence[Callable[[], R]]) -> R:
-    """`options[index]()`, for use inside `each_ray`."""
+    """`options[index]()`, for use inside `each_ray`, or with an index that all rays share."""
     if for_cpu():
         return lax.switch(index, options)
     result = options[0]()
@@ -106,7 +106,7 @@ def each_ray(function: Callable[[R], R], needed: Array, state: R) -> R:
 
     def in_turn(size: int, batched: Any, *arguments: Any) -> tuple[list[Array], list[bool]]:
         needed, _, leaves = arguments
-        queue, _, count = enlisted(jnp.broadcast_to(needed, size), size)
+        queue, _, count = enlisted(jnp.broadcast_to(needed, size), size, placed=False)
 
         def serve(place: Array, results: list[Array]) -> list[Array]:
             ray = part(queue, place)
@@ -121,17 +121,18 @@ def each_ray(function: Callable[[R], R], needed: Array, state: R) -> R:
     return jax.tree.unflatten(structure, mapped(needed, list(traced.consts), leaves))
 
 
-def enlisted(needed: Array, room: int) -> tuple[Array, Array, Array]:
-    """The lanes that are needed, padded with valid ones; each lane's place among them; and their number."""
+def enlisted(needed: Array, room: int, placed: bool = True) -> tuple[Array, Any, Array]:
+    """The lanes that are needed, padded with valid ones; each lane's place among them, if `placed`; and their count."""
     if not for_cpu():
         counts = jnp.cumsum(needed, dtype=jnp.int32)
         return jnp.nonzero(needed, size=room)[0].astype(jnp.int32), jnp.maximum(counts - 1, 0), counts[-1]
 
-    def enlist(lane: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def enlist(lane: Array, state: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
         queue, places, count = state
-        return write(queue, lane, count), write(places, count, lane), count + part(needed, lane)
+        return write(queue, lane, count), write(places, count, lane) if placed else None, count + part(needed, lane)
 
-    return repeat(needed.size, enlist, (jnp.zeros(room, jnp.int32), jnp.zeros(needed.size, jnp.int32), jnp.int32(0)))
+    places = jnp.zeros(needed.size, jnp.int32) if placed else None  # XLA cannot drop an unused result of a kernel
+    return repeat(needed.size, enlist, (jnp.zeros(room, jnp.int32), places, jnp.int32(0)))
 
 
 def stored(values: R) -> R:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from jaxrt.io.tone import TOE_SLOPE, from_srgb, to_srgb
+
 TERMS = 6
 _GRID = np.linspace(-0.25, 1.25, 3001)  # of sRGB values; noise and ringing reach past black and white
 
@@ -22,7 +24,7 @@ class Response:
         least, dark, light, most = self.levels
         u = _GRID.clip(least, most)
         terms = chebyshev.chebvander(2 * (u - least) / (most - least) - 1, TERMS - 1).T * (u - dark) * (u - light)
-        linear = np.where(_GRID <= 0.04045, _GRID / 12.92, (abs(_GRID + 0.055) / 1.055) ** 2.4)
+        linear = np.where(_GRID < 0, _GRID / TOE_SLOPE, from_srgb(_GRID))
         return linear, _GRID + self.coefficients @ terms, terms
 
     def linear(self, codes: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ class Response:
         """Also the derivatives, by the light and by each coefficient."""
         linear, coded, terms = (table.astype(np.float32) for table in self._tables())
         light = light.astype(np.float32)
-        srgb = np.where(light <= 0.0031308, 12.92 * light, 1.055 * np.maximum(light, 0.003) ** (1 / 2.4) - 0.055)
+        srgb = to_srgb(light)
         near = (
             ((srgb - np.float32(_GRID[0])) / np.float32(_GRID[1] - _GRID[0])).clip(0, len(_GRID) - 1).astype(np.int32)
         )
